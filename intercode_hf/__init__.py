@@ -1,0 +1,1 @@
+"""The InterCode benchmark for coding agents, on the Hugging Face stack."""

@@ -1,0 +1,42 @@
+"""The errors we raise on purpose. Each message names the cause and, where there is one, the fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+
+
+class InterCodeError(Exception):
+    """A failure that the command line reports in one message, without a traceback."""
+
+
+class InputError(InterCodeError, ValueError):
+    """An argument, a setting or a file is wrong."""
+
+
+class SandboxError(InterCodeError):
+    """A sandbox could not be started or kept alive. Never the model's fault."""
+
+
+class GoldUnavailableError(InterCodeError):
+    """A task's gold cannot run in this sandbox, so no answer to it can be judged here."""
+
+
+class ModelError(InterCodeError):
+    """A model gave no reply, even after retries. The episode is lost; the run goes on."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the choices or the nearest few."""
+    choices = list(known)
+    if len(choices) <= 12:
+        return InputError(f"Unknown {kind} {name!r}. Choose from: {', '.join(choices)}.")
+    nearest = get_close_matches(str(name), choices, cutoff=0)
+    return InputError(f"Unknown {kind} {name!r}. The nearest are: {', '.join(nearest)}.")
+
+
+def first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    field = ".".join(map(str, problem["loc"]))
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{field}: {message}" if field else message

@@ -1,0 +1,86 @@
+"""Reading the files users give us, and writing ours so that a crash leaves no half of one."""
+
+import hashlib
+import json
+import os
+import tempfile
+import uuid
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from intercode_hf.errors import InputError, InterCodeError, first_problem
+
+Stored = TypeVar("Stored", bound=BaseModel)
+
+
+def read_bytes(path: Path, max_mb: int = 512) -> bytes:
+    try:
+        if path.stat().st_size > max_mb * 2**20:
+            raise InputError(f"{path} is larger than the limit of {max_mb} MB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_text(path: Path, max_mb: int = 512) -> str:
+    try:
+        return read_bytes(path, max_mb).decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
+
+
+def read_json(path: Path) -> object:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path} is not JSON: {error}.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply.") from None
+
+
+def read_stored(path: Path, kind: type[Stored], description: str) -> Stored:
+    """Open a file in one of our formats, whose `format_version` defaults to the newest we know."""
+    content = read_json(path)
+    version = content.get("format_version") if isinstance(content, dict) else None
+    newest = kind.model_fields["format_version"].default
+    if not isinstance(version, int):
+        raise InputError(f"{path} is not {description}: it has no format_version.")
+    if version > newest:
+        raise InputError(f"{path} has format version {version}; this release reads {newest}. Upgrade it.")
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        raise InputError(f"{path} is not {description}: {first_problem(error)}.") from None
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            os.replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InterCodeError(
+            f"Cannot write {path}: {error.strerror}. Free some space or choose another place, then rerun."
+        ) from None
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, and not after the slow work, if `path` could not be written."""
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror} ({path.parent}).") from None
+
+
+def short_hash(content: object) -> str:
+    data = content if isinstance(content, bytes) else json.dumps(content, sort_keys=True).encode()
+    return hashlib.sha256(data).hexdigest()[:12]

@@ -1,0 +1,58 @@
+"""What a model is asked, and what it answers."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class ToolCall(BaseModel):
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, so it may be malformed
+
+
+class Message(BaseModel):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    tool_calls: list[ToolCall] = []
+    tool_call_id: str | None = None
+
+
+class Reply(BaseModel):
+    """The raw reply. Token counts are None where the model does not report them."""
+
+    text: str = ""
+    tool_calls: list[ToolCall] = []
+    reasoning: str | None = None  # when the server sends it apart from the text
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    truncated: bool = False  # cut at the token limit
+
+
+class Sampling(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    temperature: float = Field(0.0, ge=0)
+    top_p: float = Field(1.0, gt=0, le=1)
+    max_new_tokens: int = Field(512, ge=1)
+    seed: int = Field(0, ge=0)
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: tuple[Message, ...]
+    sampling: Sampling
+    stop: tuple[str, ...] = ()
+    tools: tuple[dict[str, Any], ...] = ()  # in OpenAI's function schema
+
+
+class Model(Protocol):
+    concurrency: int  # how many episodes to run at once, unless the user says
+
+    def complete(self, request: Request) -> Reply:
+        """Answer one request; many threads may call at once.
+
+        Raises ModelError when this request failed but others may work, and InputError when none can.
+        """
+        ...

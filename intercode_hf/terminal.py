@@ -1,0 +1,28 @@
+"""Notes and progress bars, on stderr. Text from users and models is shown, never interpreted."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+Item = TypeVar("Item")
+
+stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL_CHARACTERS.sub(lambda match: ascii(match.group())[1:-1], text)
+
+
+def note(message: str) -> None:
+    stderr.print(printable(message))
+
+
+def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    with Progress(*columns, TimeElapsedColumn(), console=stderr, redirect_stdout=False) as progress:
+        yield from progress.track(items, total=total, description=printable(description))
