@@ -1,20 +1,23 @@
 """What a model is asked, and what it answers."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+# Lone surrogates become "?", since they can be neither tokenized, sent nor saved as UTF-8.
+Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
 
 
 class ToolCall(BaseModel):
-    id: str
-    name: str
-    arguments: str  # JSON as the model wrote it, so it may be malformed
+    id: Text
+    name: Text
+    arguments: Text  # JSON as the model wrote it, so it may be malformed
 
 
 class Message(BaseModel):
     role: Literal["system", "user", "assistant", "tool"]
-    content: str
+    content: Text
     tool_calls: list[ToolCall] = []
     tool_call_id: str | None = None
 
@@ -22,9 +25,9 @@ class Message(BaseModel):
 class Reply(BaseModel):
     """The raw reply. Token counts are None where the model does not report them."""
 
-    text: str = ""
+    text: Text = ""
     tool_calls: list[ToolCall] = []
-    reasoning: str | None = None  # when the server sends it apart from the text
+    reasoning: Text | None = None  # when the server sends it apart from the text
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     truncated: bool = False  # cut at the token limit

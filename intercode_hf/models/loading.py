@@ -1,0 +1,38 @@
+"""From a model's name to the back end that runs it."""
+
+import os
+
+from intercode_hf.errors import InputError
+from intercode_hf.models.base import Model
+
+
+def load_model(
+    name: str,
+    *,
+    base_url: str | None = None,
+    provider: str | None = None,
+    revision: str | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+) -> Model:
+    """A hosted model if `base_url` or `provider` is given, else a local one. Weights load on first use."""
+    if not name.strip():
+        raise InputError("The model name is empty.")
+    if base_url is None and provider is None:
+        from intercode_hf.models.local import TransformersModel
+
+        return TransformersModel(name, revision=revision, device=device, dtype=dtype)
+    if revision or device or dtype:
+        raise InputError("A revision, device or dtype applies only to a local model, not to a hosted one.")
+
+    from intercode_hf.models.hosted import HostedModel
+
+    return HostedModel(name, base_url=base_url, provider=provider)
+
+
+def process_share() -> tuple[int, int]:
+    """This process's rank, and how many processes `torchrun` or `accelerate launch` started."""
+    rank, size = os.environ.get("RANK") or "0", os.environ.get("WORLD_SIZE") or "1"
+    if not (rank.isdecimal() and size.isdecimal() and int(rank) < int(size)):
+        raise InputError(f"RANK={rank!r} must be a whole number below WORLD_SIZE={size!r}.")
+    return int(rank), int(size)
