@@ -31,6 +31,7 @@ class Reply(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     truncated: bool = False  # cut at the token limit
+    trimmed: bool = False  # the conversation was shortened to fit a local model's context
 
 
 class Sampling(BaseModel):
@@ -58,4 +59,8 @@ class Model(Protocol):
 
         Raises ModelError when this request failed but others may work, and InputError when none can.
         """
+        ...
+
+    def close(self) -> None:
+        """Make waiting and later requests fail with ModelError, as after Ctrl-C, and free the weights."""
         ...

@@ -23,3 +23,6 @@ class FunctionModel:
         if not isinstance(text, str | None):
             raise InputError(f"The model function must return a string, not {type(text).__name__}.")
         return Reply(text=text or "")
+
+    def close(self) -> None:
+        """A running function cannot be interrupted."""

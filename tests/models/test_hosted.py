@@ -1,0 +1,232 @@
+import threading
+import time
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from email.utils import formatdate
+
+import httpx2
+import pytest
+from huggingface_hub import constants
+from stand_ins.chat_server import Drop, Failure, chat_server, completion, tool_call
+from stand_ins.serve import SMALL_MODEL, free_port, transformers_serve
+
+from intercode_hf.errors import InputError, ModelError
+from intercode_hf.models import endpoint, hosted
+from intercode_hf.models.base import Message, Reply, Request, Sampling
+from intercode_hf.models.hosted import HostedModel
+
+REQUEST = Request((Message(role="user", content="What is the capital of France?"),), Sampling())
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch, tmp_path):
+    """Records back-off instead of waiting, and hides the developer's own keys."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(constants, "HF_TOKEN_PATH", str(tmp_path / "token"))
+    for name in "HF_TOKEN", "OPENAI_API_KEY":
+        monkeypatch.delenv(name, raising=False)
+    seconds = []
+    monkeypatch.setattr(HostedModel, "_sleep", lambda _, pause: seconds.append(pause))
+    return seconds
+
+
+def in_turn(*answers):
+    remaining = list(answers)
+    return chat_server(lambda _: remaining.pop(0) if len(remaining) > 1 else remaining[0])
+
+
+def complete(*answers, request=REQUEST):
+    with in_turn(*answers) as server:
+        return HostedModel("m", base_url=server.url).complete(request)
+
+
+def test_a_real_server():
+    with transformers_serve() as url:
+        model = HostedModel(SMALL_MODEL, base_url=url)
+        stopped = model.complete(replace(REQUEST, stop=(" France",)))
+        cut = model.complete(replace(REQUEST, sampling=Sampling(max_new_tokens=2)))
+        with pytest.raises(InputError, match="wrong-name"):
+            HostedModel("wrong-name", base_url=url).complete(REQUEST)
+    assert (stopped.text, stopped.truncated) == ("The capital of", False)
+    assert (cut.text, cut.truncated, cut.completion_tokens) == ("The capital", True, 2)
+
+
+def test_settings_and_tool_calls_travel_both_ways():
+    tools = ({"type": "function", "function": {"name": "execute"}},)
+    sampling = Sampling(temperature=0.5, top_p=0.9, max_new_tokens=7, seed=3)
+    with in_turn(tool_call("execute", code="ls")) as server:
+        model = HostedModel("m", base_url=server.url)
+        [call] = model.complete(REQUEST).tool_calls
+        asked = Message(role="assistant", content="", tool_calls=[call])
+        model.complete(
+            Request((asked, Message(role="tool", content="a", tool_call_id=call.id)), sampling, ("X",), tools)
+        )
+    body = server.bodies[1]
+    assert body["messages"][0]["tool_calls"][0]["function"] == {
+        "name": "execute",
+        "arguments": '{"code": "ls"}',
+    }
+    assert body["messages"][1] == {"role": "tool", "content": "a", "tool_call_id": "call_execute"}
+    expected = {"model": "m", "temperature": 0.5, "top_p": 0.9, "max_tokens": 7, "seed": 3, "stop": ["X"]}
+    assert body.items() >= (expected | {"tools": list(tools)}).items()
+
+
+@pytest.mark.parametrize(
+    ("answer", "fields"),
+    [
+        (completion(None, reasoning="Hmm", finish_reason="length"), {"reasoning": "Hmm", "truncated": True}),
+        (completion("ls", reasoning_content="Hmm"), {"text": "ls", "reasoning": "Hmm"}),
+        (completion("ls STOP more", finish_reason="length"), {"text": "ls "}),
+        (completion("a\ud800"), {"text": "a?"}),
+    ],
+)
+def test_replies_are_read(answer, fields):
+    reply = complete(answer, request=replace(REQUEST, stop=("STOP",)))
+    assert reply == Reply(prompt_tokens=10, completion_tokens=3, **fields)
+
+
+def test_usage_is_optional():
+    assert complete({"choices": [{"message": {"content": "ls"}}]}) == Reply(text="ls")
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        Failure(429),
+        Failure(503),
+        Drop(),
+        b"<html>",
+        [],
+        {"choices": []},
+        completion("", finish_reason="error"),
+    ],
+)
+def test_passing_failures_are_retried(failure):
+    assert complete(failure, failure, "ls").text == "ls"
+
+
+def test_a_time_out_is_retried(monkeypatch):
+    monkeypatch.setattr(endpoint, "TIMEOUT", httpx2.Timeout(0.2, connect=15))
+    retried = threading.Event()
+
+    def stall_once(_):
+        if len(server.bodies) == 1:
+            retried.wait(30)
+            return Drop()
+        retried.set()
+        return "ls"
+
+    with chat_server(stall_once) as server:
+        assert HostedModel("m", base_url=server.url).complete(REQUEST).text == "ls"
+    assert retried.is_set()
+
+
+def test_retries_end(pauses):
+    with pytest.raises(ModelError, match="HTTP 500"):
+        complete(Failure(500))
+    assert len(pauses) == hosted.ATTEMPTS - 1
+    assert 0 < sum(pauses) <= 24
+
+
+def test_retry_after_is_honoured(pauses):
+    waits = "30", formatdate(time.time() + 300, usegmt=True), "soon"
+    complete(*(Failure(429, headers={"Retry-After": wait}) for wait in waits), "ls")
+    assert pauses == [pytest.approx(30.2, abs=0.2), pytest.approx(300, abs=30), pytest.approx(0.5, abs=0.5)]
+
+
+@pytest.mark.parametrize(
+    ("failure", "error", "message"),
+    [
+        (Failure(401), InputError, "OPENAI_API_KEY"),
+        (Failure(404), InputError, "model 'm'"),
+        (Failure(400, "no such model"), InputError, "no such model"),
+        (Failure(429, "insufficient_quota"), InputError, "out of credit"),
+        (Failure(400, "maximum context length is 8"), ModelError, "do not fit"),
+        (Failure(429, headers={"Retry-After": "86400"}), ModelError, "rerun later"),
+    ],
+)
+def test_lasting_failures_are_not_retried(failure, error, message):
+    with pytest.raises(error, match=message):
+        complete(failure, "ls")
+
+
+def test_one_bad_request_does_not_stop_a_run_that_works():
+    with in_turn("ls", Failure(400)) as server:
+        model = HostedModel("m", base_url=server.url)
+        model.complete(REQUEST)
+        with pytest.raises(ModelError):
+            model.complete(REQUEST)
+
+
+def test_a_dead_address_stops_the_run_unless_it_once_answered():
+    with pytest.raises(InputError, match="Nothing answers"):
+        HostedModel("m", base_url=f"http://127.0.0.1:{free_port()}").complete(REQUEST)
+    with in_turn("ls", Drop()) as server:
+        model = HostedModel("m", base_url=server.url)
+        model.complete(REQUEST)
+    with pytest.raises(ModelError, match="ConnectError"):
+        model.complete(REQUEST)
+
+
+def test_closing_ends_the_retries():
+    with chat_server(lambda _: model.close() or Failure()) as server:
+        model = HostedModel("m", base_url=server.url)
+        with pytest.raises(ModelError, match="closed"):
+            model.complete(REQUEST)
+    assert len(server.bodies) == 1
+
+
+def test_no_pool_limits_the_requests_in_flight():
+    everyone = threading.Barrier(120, timeout=30)
+    with chat_server(lambda _: str(everyone.wait())) as server, ThreadPoolExecutor(120) as pool:
+        replies = pool.map(HostedModel("m", base_url=server.url).complete, [REQUEST] * 120)
+        assert len({reply.text for reply in replies}) == 120
+
+
+def test_offline_mode_allows_a_server_of_your_own(monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert complete("ls").text == "ls"
+
+
+@pytest.mark.parametrize("saved", [False, True])
+def test_the_hugging_face_token_goes_only_to_hugging_face(monkeypatch, tmp_path, saved):
+    with pytest.raises(InputError, match="HF_TOKEN"):
+        HostedModel("org/m", provider="auto")
+    if saved:
+        (tmp_path / "token").write_text("hf_secret")
+    else:
+        monkeypatch.setenv("HF_TOKEN", "hf_secret")
+    sent = []
+
+    def intercept(_, request):
+        sent.append((request.url.host, request.headers["authorization"]))
+        return httpx2.Response(200, json=completion("ls"))
+
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", intercept)
+    HostedModel("org/m", provider="together").complete(REQUEST)
+    for url in (
+        "https://a.endpoints.huggingface.cloud",
+        "https://huggingface.co.test",
+        "http://huggingface.co",
+    ):
+        HostedModel("m", base_url=url).complete(REQUEST)
+    assert sent == [
+        ("router.huggingface.co", "Bearer hf_secret"),
+        ("a.endpoints.huggingface.cloud", "Bearer hf_secret"),
+        ("huggingface.co.test", "Bearer none"),
+        ("huggingface.co", "Bearer none"),
+    ]
+
+
+@pytest.mark.parametrize("status", [401, 404, 500])
+def test_errors_show_no_credential(tmp_path, status):
+    key, password, query = "sk-secret1", "secret2", "secret3"
+    (tmp_path / "intercode.config").write_text(f'OPENAI_API_KEY="{key}"')
+    with in_turn("ls", Failure(status, f"{key} {password} {query}")) as server:
+        HostedModel("m", base_url=server.url).complete(REQUEST)
+        model = HostedModel("m", base_url=server.url.replace("//", f"//me:{password}@") + f"?key={query}")
+        with pytest.raises((InputError, ModelError)) as caught:
+            model.complete(REQUEST)
+    assert server.headers[0]["authorization"] == f"Bearer {key}"
+    assert "secret" not in "".join(traceback.format_exception(caught.value))
