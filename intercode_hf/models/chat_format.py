@@ -100,7 +100,7 @@ class ChatFormat:
         """Templates either refuse what they do not support or drop it silently."""
         try:
             return bool(self._tokenizer.chat_template) and _PROBE in self._render(messages, tools)
-        except TemplateError:
+        except (TemplateError, TypeError):
             return False
 
 

@@ -39,7 +39,7 @@ class Endpoint(InferenceClient):
             )
 
         # Given no key at all, InferenceClient would send the Hugging Face token to any server.
-        super().__init__(base_url=base_url, provider=provider, api_key=key or "none")  # type: ignore[arg-type]
+        super().__init__(base_url=base_url, provider=provider, api_key=key or "none")
         self._secrets = [key, *_credentials(base_url or "")]
         self._connections = httpx2.Client(timeout=TIMEOUT, limits=httpx2.Limits(max_connections=None))
 
