@@ -1,6 +1,7 @@
 ARG BASE=debian:12-slim
 FROM ${BASE}
 
+# libfaketime lets the audit run a gold on another date.
 RUN apt-get update \
-    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends python3 \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends libfaketime python3 \
     && rm -rf /var/lib/apt/lists/*

@@ -5,8 +5,10 @@ import json
 import os
 import tempfile
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -55,12 +57,14 @@ def read_stored(path: Path, kind: type[Stored], description: str) -> Stored:
         raise InputError(f"{path} is not {description}: {first_problem(error)}.") from None
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
+@contextmanager
+def open_atomically(path: Path) -> Iterator[BinaryIO]:
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            with draft.open("wb") as file:
+                yield file
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)
@@ -70,10 +74,15 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         ) from None
 
 
+def write_atomically(path: Path, content: str | bytes) -> None:
+    with open_atomically(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
 def check_writable(path: Path) -> None:
     """Fail now, and not after the slow work, if `path` could not be written."""
-    if path.is_dir():
-        raise InputError(f"Cannot write {path}: it is a folder.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"Cannot write {path}: it is {'a folder' if path.is_dir() else 'not a plain file'}.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()

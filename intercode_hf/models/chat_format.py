@@ -35,9 +35,7 @@ class ChatFormat:
         The oldest exchanges go first, sparing the opening and the latest; then the middle of what is left.
         """
         if request.tools and not (self._takes_tools and self._response_template):
-            lacks = (
-                "a response template to read its calls by" if self._takes_tools else "tools in its template"
-            )
+            lacks = "a response template to read its calls by" if self._takes_tools else "tools in its template"
             raise InputError(
                 f"{self._tokenizer.name_or_path} cannot call tools: it lacks {lacks}. "
                 "Use a text strategy such as `react`, or another model."

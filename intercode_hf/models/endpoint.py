@@ -34,9 +34,7 @@ class Endpoint(InferenceClient):
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{self.key_name} holds characters that no key has. Copy it again.")
         if base_url is None and not key.startswith("hf_"):
-            raise InputError(
-                "Inference Providers need a token (hf_...). Set HF_TOKEN or run `hf auth login`."
-            )
+            raise InputError("Inference Providers need a token (hf_...). Set HF_TOKEN or run `hf auth login`.")
 
         # Given no key at all, InferenceClient would send the Hugging Face token to any server.
         super().__init__(base_url=base_url, provider=provider, api_key=key or "none")

@@ -66,9 +66,7 @@ def _choose_device(asked: str | None) -> str:
     if accelerator is None:
         return "cpu" if asked in (None, "auto") else str(asked)
     if int(os.environ.get("WORLD_SIZE") or 1) > 1 and asked in (None, "auto", accelerator.type):
-        return (
-            f"{accelerator.type}:{int(os.environ.get('LOCAL_RANK') or 0) % torch.accelerator.device_count()}"
-        )
+        return f"{accelerator.type}:{int(os.environ.get('LOCAL_RANK') or 0) % torch.accelerator.device_count()}"
     return asked or "auto"
 
 
@@ -80,9 +78,7 @@ def _choose_dtype(device: str) -> str:
 
 
 def _context_length(tokenizer: Any, config: Any) -> int:
-    return int(
-        getattr(config, "max_position_embeddings", None) or min(tokenizer.model_max_length, sys.maxsize)
-    )
+    return int(getattr(config, "max_position_embeddings", None) or min(tokenizer.model_max_length, sys.maxsize))
 
 
 def _end_tokens(tokenizer: Any, model: Any) -> set[int]:

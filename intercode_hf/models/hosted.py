@@ -55,9 +55,7 @@ class HostedModel:
         try:
             return retrying(self._attempt, request)
         except _TransientError as error:
-            raise ModelError(
-                f"No reply from {self._endpoint.label} in {ATTEMPTS} attempts: {error}"
-            ) from None
+            raise ModelError(f"No reply from {self._endpoint.label} in {ATTEMPTS} attempts: {error}") from None
 
     def close(self) -> None:
         self._closed.set()
@@ -106,9 +104,7 @@ class HostedModel:
             return ModelError(f"The conversation and the token limit do not fit the model's context: {said}")
         if _FILTERED.search(said) or (self._has_replied and status in (400, 422)):
             return ModelError(f"{server} refused this request: {said}")
-        return InputError(
-            f"{server} refused model {self._name!r}. Check the name, the address and {key_name}: {said}"
-        )
+        return InputError(f"{server} refused model {self._name!r}. Check the name, the address and {key_name}: {said}")
 
 
 def _pause(state: RetryCallState) -> float:

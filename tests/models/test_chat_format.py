@@ -73,9 +73,7 @@ def test_tool_calls_and_reasoning_are_parsed(tokenizer):
     call = '<tool_call>{"name": "execute", "arguments": {"code": "ls"}}</tool_call>'
     reply = read(tokenizer, f"<think>Hmm</think>Looking.{call}{call}")
     assert (reply.reasoning, reply.text) == ("Hmm", "Looking.")
-    assert [(call.name, json.loads(call.arguments)) for call in reply.tool_calls] == [
-        ("execute", {"code": "ls"})
-    ] * 2
+    assert [(call.name, json.loads(call.arguments)) for call in reply.tool_calls] == [("execute", {"code": "ls"})] * 2
     assert reply.tool_calls[0].id != reply.tool_calls[1].id
 
 

@@ -103,9 +103,7 @@ def test_requests_made_at_once_share_a_generate_call(tiny, monkeypatch):
 
 def test_a_sample_depends_on_its_seed_alone(tiny):
     model = load_model(str(tiny))
-    requests = [
-        ask("Hi", temperature=1.5, top_p=0.9, seed=seed, max_new_tokens=4 + seed) for seed in range(4)
-    ]
+    requests = [ask("Hi", temperature=1.5, top_p=0.9, seed=seed, max_new_tokens=4 + seed) for seed in range(4)]
     alone = [model.complete(request).text for request in requests]
     assert [reply.text for reply in at_once(model, requests)] == alone
     assert len({text[:8] for text in alone}) == 4

@@ -1,0 +1,20 @@
+from pathlib import Path
+from typing import Any
+
+from intercode_hf.builders import filesystems
+from intercode_hf.builders.bash import alfa, original
+from intercode_hf.builders.recipe import Row, Workshop
+from intercode_hf.builders.samples import sample_recipe
+
+
+def _sample(workshop: Workshop, sample: dict[str, Any]) -> list[Row]:
+    entries = filesystems.capture(workshop, {"sample": filesystems.Setup(sample["setup"])})["sample"]
+    stored = filesystems.store(workshop, "sample", entries, made_from=sample["setup"])
+    return [{**task, "filesystem": stored} for task in sample["tasks"]]
+
+
+RECIPES = {
+    "verified": alfa.RECIPE,
+    "paper": original.RECIPE,
+    "sample": sample_recipe(Path(__file__).parent, _sample),
+}

@@ -1,0 +1,87 @@
+"""Bash `verified`: InterCode-ALFA's 300 corrected tasks, with repairs to their environments."""
+
+import json
+import tomllib
+import zipfile
+from pathlib import Path
+
+from intercode_hf.builders import filesystems, sources
+from intercode_hf.builders.filesystems import Setup, script_setup
+from intercode_hf.builders.recipe import Recipe, Splits, Workshop
+from intercode_hf.envs.filesystem import Entry
+from intercode_hf.tasks import task_id
+
+HERE = Path(__file__).parent
+WHEEL = "icalfa", "0.3.6", "621590a41cd843793f669c2c097adab4924132fa693776d4866c9a0846217eeb"
+FILE_SYSTEMS = range(1, 6)
+VARIABLES = {1: ["FILES=/testbed/hello.c /testbed/FooBar.html"]}
+DIFFICULTIES = ("easy", "medium", "hard")
+NEW_YEAR_2024 = 1_704_110_400
+
+
+def collect(workshop: Workshop) -> Splits:
+    with zipfile.ZipFile(sources.wheel(*WHEEL, workshop.source)) as wheel:
+        scripts = {fs: wheel.read(f"icalfa/assets/docker/setup_nl2b_fs_{fs}.sh").decode() for fs in FILE_SYSTEMS}
+        tasks = [
+            (fs, task)
+            for fs in FILE_SYSTEMS
+            for task in json.loads(wheel.read(f"icalfa/assets/datasets/nl2bash_fs_{fs}.json"))
+        ]
+    labels = tomllib.loads((HERE / "labels.toml").read_text(encoding="utf-8"))
+    repairs = {
+        number: repair
+        for repair in tomllib.loads((HERE / "repairs.toml").read_text(encoding="utf-8"))["repairs"]
+        for number in repair["tasks"]
+    }
+    scripted = filesystems.capture(
+        workshop,
+        {f"fs{fs}": script_setup(f"/setup_nl2b_fs_{fs}.sh", script) for fs, script in scripts.items()},
+    )
+    trees = {name: list(map(_at_a_fixed_date, entries)) for name, entries in scripted.items()}
+    setups = {
+        f"task{number}": Setup(repair["setup"], trees[f"fs{tasks[number][0]}"])
+        for number, repair in repairs.items()
+        if "setup" in repair
+    }
+    trees |= filesystems.capture(workshop, setups)
+    rows = []
+    for number, (fs, task) in enumerate(tasks):
+        identifier, repair = task_id("bash", "verified", number=number), repairs.get(number, {})
+        tree = f"task{number}" if "setup" in repair else f"fs{fs}"
+        rows.append(
+            {
+                "task_id": identifier,
+                "query": task["query"],
+                "gold": task["gold"],
+                "gold2": None if identifier in labels["wrong_gold2"] else task["gold2"],
+                "difficulty": DIFFICULTIES[task["difficulty"]],
+                "defects": [
+                    f"{kind}: {labels[kind][identifier]} (model-labelled)"
+                    for kind in ("wrong_gold", "unfair")
+                    if identifier in labels[kind]
+                ],
+                "group": f"fs{fs}",
+                "filesystem": filesystems.store(
+                    workshop, f"alfa-{tree}", trees[tree], [scripts[fs], repair.get("setup")]
+                ),
+                "workdir": repair.get("workdir", "/"),
+                "variables": VARIABLES.get(fs, []) + repair.get("variables", []),
+            }
+        )
+    return {"test": rows}
+
+
+def _at_a_fixed_date(entry: Entry) -> Entry:
+    """Otherwise `ls -l` would print today's date. Tasks about recent files get some by a repair."""
+    return entry.model_copy(update={time: NEW_YEAR_2024 for time in ("mtime", "atime") if getattr(entry, time) <= 0})
+
+
+RECIPE = Recipe(
+    environment="bash",
+    collect=collect,
+    description="InterCode-ALFA's corrected tasks that pass the audit",
+    license="mit",
+    credit="InterCode-ALFA (Westenfelder et al. 2025, arXiv:2502.06858), which corrects and extends "
+    + sources.INTERCODE_CREDIT,
+    audit=HERE / "verified.audit.json",
+)

@@ -1,0 +1,139 @@
+"""From a recipe to a built config: collect the tasks, run the golds, apply the audit, write the files."""
+
+import io
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import pyarrow
+from filelock import FileLock
+from pyarrow import parquet
+
+from intercode_hf.builders.audit import Findings, audit
+from intercode_hf.builders.card import dataset_card
+from intercode_hf.builders.recipe import Recipe, Row, Splits, Workshop
+from intercode_hf.built import CARD, MANIFEST, ConfigInfo, Manifest, read_manifest
+from intercode_hf.envs import find_environment
+from intercode_hf.envs.episode import Arena
+from intercode_hf.errors import GoldUnavailableError, InputError
+from intercode_hf.files import check_writable, read_stored, short_hash, write_atomically
+from intercode_hf.parallel import run_all
+from intercode_hf.sandbox.pool import Pool
+from intercode_hf.tasks import Task
+from intercode_hf.terminal import note
+
+COMMON_COLUMNS = ("task_id", "query", "gold", "gold_result", "difficulty", "defects")
+
+
+def dataset_lock(folder: Path) -> FileLock:
+    check_writable(folder / MANIFEST if folder.exists() else folder.with_name(MANIFEST))
+    return FileLock(folder.with_name(f".{folder.name}.lock"), is_singleton=True)
+
+
+@contextmanager
+def open_workshop(source: Path | None, pool: Pool, workers: int) -> Iterator[Workshop]:
+    if source is not None and not source.exists():
+        raise InputError(f"The source {source} does not exist.")
+    with tempfile.TemporaryDirectory(prefix="intercode-build-") as assets:
+        yield Workshop(source, Path(assets), pool, workers)
+
+
+def build(folder: Path, config: str, recipe: Recipe, workshop: Workshop) -> ConfigInfo:
+    """Add a config to the dataset in `folder`, or replace it. A failure leaves the folder as it was."""
+    with dataset_lock(folder):
+        note(f"Building {folder.name} ({config}).")
+        splits = recipe.collect(workshop)
+        rows = [row for rows in splits.values() for row in rows]
+        if recipe.audit and workshop.pinned:
+            defects = read_stored(recipe.audit, Findings, "an audit").defects
+            run_golds(
+                recipe,
+                [row for row in rows if recipe.keeps_defective or row["task_id"] not in defects],
+                workshop,
+            )
+        else:
+            defects = audit_rows(recipe, rows, workshop).defects
+        for row in rows:
+            row["defects"] = defects.get(row["task_id"], [])
+            if row["defects"] and not recipe.keeps_defective:
+                workshop.left_out[row["task_id"]] = "; ".join(row["defects"])
+        kept = {
+            split: [row for row in rows if row["task_id"] not in workshop.left_out] for split, rows in splits.items()
+        }
+        if not any(kept.values()):
+            reasons = "".join(f"\n{task}: {reason}" for task, reason in list(workshop.left_out.items())[:20])
+            raise InputError(f"No task of {folder.name} ({config}) can be used.{reasons}")
+        return _write(folder, config, recipe, {split: rows for split, rows in kept.items() if rows}, workshop)
+
+
+def audit_rows(recipe: Recipe, rows: Sequence[Row], workshop: Workshop) -> Findings:
+    tasks = run_golds(recipe, rows, workshop)
+    return audit(find_environment(recipe.environment), recipe.rules, tasks, workshop.pool, workshop.workers)
+
+
+def run_golds(recipe: Recipe, rows: Sequence[Row], workshop: Workshop) -> list[Task]:
+    """Fill in each row's `gold_result`."""
+    arena = Arena(find_environment(recipe.environment), recipe.rules, workshop.pool)
+
+    def run(row: Row) -> Task:
+        task = Task(row, workshop.assets)
+        try:
+            row["gold_result"] = arena.environment.create(task, recipe.rules).gold_result(partial(arena.play, task))
+        except GoldUnavailableError:
+            row["gold_result"] = None
+        return task
+
+    return run_all(run, rows, workshop.workers, progress="Running golds")
+
+
+def _write(folder: Path, config: str, recipe: Recipe, splits: Splits, workshop: Workshop) -> ConfigInfo:
+    rows = [row for rows in splits.values() for row in rows]
+    columns = dict.fromkeys([*COMMON_COLUMNS, *(column for row in rows for column in row)])
+    types = {"difficulty": pyarrow.string(), "defects": pyarrow.list_(pyarrow.string())}
+    table = pyarrow.table({name: pyarrow.array([row.get(name) for row in rows], types.get(name)) for name in columns})
+    files, start = {}, 0
+    for split, members in splits.items():
+        parquet.write_table(table.slice(start, len(members)), buffer := io.BytesIO())
+        # `datasets` keys its cache on the names of files, not on their content.
+        files[split] = f"{config}-{split}-{short_hash(buffer.getvalue())}.parquet"
+        write_atomically(folder / "data" / files[split], buffer.getvalue())
+        start += len(members)
+    named = {value for row in rows for value in row.values() if isinstance(value, str)}
+    assets = sorted(path.name for path in workshop.assets.iterdir() if path.name in named)
+    for name in assets:
+        write_atomically(folder / "assets" / name, (workshop.assets / name).read_bytes())
+    info = ConfigInfo(
+        description=recipe.description,
+        license=recipe.license,
+        credit=recipe.credit,
+        rules=recipe.rules,
+        revision=short_hash([{name: repr(row[name]) for name in row if name != "gold_result"} for row in rows]),
+        sandbox=workshop.pool.kind,
+        splits=files,
+        sizes={split: len(members) for split, members in splits.items()},
+        assets=assets,
+        left_out=dict(sorted(workshop.left_out.items())),
+        redistributable=recipe.redistributable,
+    )
+    add_config(folder, Manifest(name=folder.name, environment=recipe.environment), config, info)
+    return info
+
+
+def add_config(folder: Path, dataset: Manifest, config: str, info: ConfigInfo) -> None:
+    """Record a config whose files are in place, and remove the files of the one it replaces."""
+    earlier = read_manifest(folder) or dataset.model_copy(update={"configs": {}})
+    others = earlier.configs if earlier.environment == dataset.environment else {}
+    manifest = dataset.model_copy(update={"configs": {**others, config: info}})
+    write_atomically(folder / CARD, dataset_card(manifest))
+    write_atomically(folder / MANIFEST, manifest.model_dump_json(indent=1))
+    for name in set(earlier.files()) - set(manifest.files()):
+        (folder / name).unlink(missing_ok=True)
+
+
+def count_reasons(reasons: Sequence[str]) -> str:
+    """Such as `12 lazy, 3 date`. A task counts under its first reason."""
+    kinds = Counter(reason.partition(":")[0] for reason in reasons)
+    return ", ".join(f"{count} {kind}" for kind, count in kinds.most_common())

@@ -1,0 +1,69 @@
+"""The dataset card. Its YAML is what lets `load_dataset` read the folder."""
+
+import yaml
+
+from intercode_hf.built import MANIFEST, Manifest
+
+COLUMNS = f"""\
+## Columns
+
+| Column | Holds |
+|---|---|
+| `task_id` | The task's id. Leaving a task out renumbers nothing. |
+| `query` | The task in words. |
+| `gold` | A right solution. |
+| `gold_result` | What running the gold gave. |
+| `difficulty` | The source's rating, if it has one. |
+| `defects` | What the audit found, each as `kind: detail`. A defect found by reading says model-labelled. |
+
+Other columns belong to the environment. The file systems and databases that they name are in `assets/`, so the
+dataset can be scored without its sources. `{MANIFEST}` gives the reason for each task left out.
+"""
+
+
+def dataset_card(manifest: Manifest, repository: str | None = None) -> str:
+    configs = dict(sorted(manifest.configs.items(), key=lambda item: (item[0] != "verified", item[0])))
+    repository = repository or f"intercode/{manifest.name}"
+    metadata = {
+        "pretty_name": f"InterCode {manifest.name}",
+        "license": sorted({info.license for info in configs.values()}),
+        "language": ["en"],
+        "task_categories": ["text-generation"],
+        "tags": ["intercode", "code", "agents", "benchmark"],
+        "configs": [
+            {
+                "config_name": name,
+                "data_files": [{"split": split, "path": f"data/{file}"} for split, file in info.splits.items()],
+                **({"default": True} if name == "verified" else {}),
+            }
+            for name, info in configs.items()
+        ],
+    }
+    table = "".join(
+        f"| `{name}` | {info.description} | {', '.join(f'{split}: {size:,}' for split, size in info.sizes.items())} "
+        f"| {len(info.left_out):,} | `{info.rules}` | `{info.revision}` |\n"
+        for name, info in configs.items()
+    )
+    credits = "".join(f"- `{name}` ({info.license}): {info.credit}\n" for name, info in configs.items())
+    return f"""\
+---
+{yaml.safe_dump(metadata, sort_keys=False)}---
+
+# InterCode: {manifest.name}
+
+A model gets a task in words, acts in a sandbox, sees what happened, and is scored by execution. Score it with
+`intercode_hf`, or with `evaluate.load("intercode_reward")`.
+
+```python
+from datasets import load_dataset
+
+tasks = load_dataset("{repository}", "{next(iter(configs))}")
+```
+
+| Config | Tasks | Splits | Left out | Rules | Revision |
+|---|---|---|---|---|---|
+{table}
+{COLUMNS}
+## Credit and licence
+
+{credits}"""

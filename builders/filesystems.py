@@ -1,0 +1,65 @@
+"""Makes file systems by running set-up scripts in a sandbox and keeping what they leave."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from intercode_hf.builders.recipe import Workshop
+from intercode_hf.envs.filesystem import Entry, FileSystem
+from intercode_hf.envs.shell import CommandResult, ShellEnvironment
+from intercode_hf.errors import InputError
+from intercode_hf.sandbox.spec import Sandbox, SandboxSpec
+
+SETUP_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Setup:
+    command: str
+    start: Sequence[Entry] = ()
+    may_fail: bool = False
+
+
+def script_setup(path: str, script: str) -> Setup:
+    """The original's way: the script stays in the tree, and the tree is what remains when lines of it fail."""
+    return Setup(f"bash {path}", [Entry.file(path, script.encode(), mode=0o755)], may_fail=True)
+
+
+def capture(workshop: Workshop, setups: Mapping[str, Setup], spec: SandboxSpec | None = None) -> dict[str, list[Entry]]:
+    """Each set-up runs twice, a moment apart. A time that moved, such as `2 days ago`, is kept as an age."""
+    with closing(workshop.pool.take(spec or SandboxSpec(ShellEnvironment.image))) as sandbox:
+        first = {name: _run(sandbox, name, setup)[1] for name, setup in setups.items()}
+        time.sleep(1.1)
+        second = {name: _run(sandbox, name, setup) for name, setup in setups.items()}
+    return {
+        name: [_with_ages(entry, first[name].get(path), started) for path, entry in entries.items()]
+        for name, (started, entries) in second.items()
+    }
+
+
+def store(workshop: Workshop, name: str, entries: Sequence[Entry], made_from: object = None) -> str:
+    return workshop.store(f"{name}.json", FileSystem(entries=list(entries)).model_dump_json().encode(), made_from)
+
+
+def _run(sandbox: Sandbox, name: str, setup: Setup) -> tuple[int, dict[str, Entry]]:
+    started = int(time.time())
+    answer = sandbox.call("reset", name=name, tree=[entry.model_dump() for entry in setup.start])
+    if answer != "ready":
+        raise InputError(f"The sandbox cannot set up {name}: {answer}.")
+    sandbox.call("enter", folder="/", variables={})
+    result = CommandResult(**sandbox.call("run", command=setup.command, seconds=SETUP_SECONDS))
+    if result.limit or (result.status and not setup.may_fail):
+        cause = f"it hit the {result.limit} limit" if result.limit else result.stderr.strip()[-300:]
+        raise InputError(f"The set-up script of {name} failed with status {result.status}: {cause}")
+    return started, {entry["path"]: Entry(**entry) for entry in sandbox.call("export_tree")}
+
+
+def _with_ages(entry: Entry, earlier: Entry | None, started: int) -> Entry:
+    def stored(field: str) -> int:
+        moment: int = getattr(entry, field)
+        if earlier and getattr(earlier, field) == moment:
+            return max(moment, 1)
+        return min(0, 60 * round((moment - started) / 60))
+
+    return entry.model_copy(update={"mtime": stored("mtime"), "atime": stored("atime")})

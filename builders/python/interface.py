@@ -1,0 +1,39 @@
+"""Reads from a gold and its tests which function is tested, and what else the tests take for granted."""
+
+import ast
+import warnings
+from collections.abc import Sequence
+
+from intercode_hf.builders.recipe import Row
+from intercode_hf.envs.python.tests import split_test
+
+
+def interface_columns(gold: str, tests: Sequence[str], setup: str = "") -> Row:
+    """Raises ValueError if the code does not parse, or if the tests call none of the gold's functions."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about escapes such as "\d"
+            definitions = ast.parse(gold).body
+            tree = ast.parse("\n".join([*(test.strip() for test in tests), setup]))
+    except (SyntaxError, RecursionError) as error:
+        raise ValueError(f"its gold or tests are not Python ({error})") from None
+    names = [node.id for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    functions = {node.name: node for node in definitions if isinstance(node, ast.FunctionDef)}
+    tested = next((functions[name] for name in names if name in functions), None)
+    if tested is None:
+        raise ValueError("its tests call no function that the gold defines")
+    for test in tests:
+        split_test(test, tested.name)
+    classes = [ast.unparse(node) for node in definitions if isinstance(node, ast.ClassDef) and node.name in names]
+    imports = [
+        ast.unparse(node)
+        for node in definitions
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        and any((alias.asname or alias.name).partition(".")[0] in names for alias in node.names)
+    ]
+    return {
+        "tests": list(tests),
+        "test_setup_code": setup,
+        "entry_point": tested.name,
+        "signature": "\n\n".join([*classes, f"def {tested.name}({ast.unparse(tested.args)}):"]),
+        "given": "\n".join(imports + classes),
+    }

@@ -1,0 +1,28 @@
+"""The `sample` config of every dataset: a few tasks written for this project, in the builder's `sample.toml`."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from intercode_hf.builders.recipe import Recipe, Row, Splits, Workshop
+from intercode_hf.tasks import task_id
+
+Completer = Callable[[Workshop, dict[str, Any]], list[Row]]
+
+
+def sample_recipe(folder: Path, complete: Completer) -> Recipe:
+    """`complete` turns the parsed file into rows without ids."""
+
+    def collect(workshop: Workshop) -> Splits:
+        rows = complete(workshop, tomllib.loads((folder / "sample.toml").read_text(encoding="utf-8")))
+        return {"test": [{"task_id": task_id(folder.name, "sample", number=n), **row} for n, row in enumerate(rows)]}
+
+    return Recipe(
+        environment=folder.name,
+        collect=collect,
+        description="A few tasks that ship with the package, for trying things out",
+        license="mit",
+        credit="Written by a model for intercode_hf.",
+        audit=folder / "sample.audit.json",
+    )

@@ -1,0 +1,77 @@
+"""SQL `verified` and `paper`: InterCode's copy of Spider's dev set, on SQLite and on MySQL."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from intercode_hf.builders import sources
+from intercode_hf.builders.recipe import Recipe, Row, Splits, Workshop
+from intercode_hf.builders.sql.databases import from_mysql_dump, store_database
+from intercode_hf.tasks import task_id
+
+HERE = Path(__file__).parent
+TASKS = (
+    "data/sql/spider/ic_spider_dev.json",
+    "68c9ecb0692c80770f46c724cc073ea76be4f301a294caa532c050546948128e",
+)
+DUMP = "data/sql/spider/ic_spider_dbs.sql", "61f6e8000cb5bb696f123fa55e111acdcd8da7eca64f452a36fd1a6e5fb1781a"
+CREDIT = f"Spider 1.0 (Yu et al. 2018), under CC BY-SA 4.0, as converted for {sources.INTERCODE_CREDIT}"
+
+
+class OriginalTask(BaseModel):
+    query: str
+    gold: str
+    db: str
+    hardness: str
+    db_tables: dict[str, list[str]]
+
+    def row(self, config: str, number: int) -> Row:
+        return {
+            "task_id": task_id("sql", config, number=number),
+            "query": self.query,
+            "gold": self.gold,
+            "difficulty": self.hardness,
+            "defects": ["no_data: the source's copy of this database is empty"] * (self.db == "wta_1"),
+        }
+
+
+def _read(workshop: Workshop) -> tuple[list[OriginalTask], str]:
+    tasks = sources.github_records(sources.INTERCODE, *TASKS, workshop.source, OriginalTask)
+    dump = sources.github_text(sources.INTERCODE, *DUMP, workshop.source)
+    return tasks, dump[dump.index("CREATE DATABASE") :]  # the lines before it make an all-powerful account
+
+
+def _on_sqlite(workshop: Workshop) -> Splits:
+    tasks, dump = _read(workshop)
+    databases = {name.lower(): store_database(workshop, name, content, dump) for name, content in from_mysql_dump(dump)}
+    return {"test": [task.row("verified", number) | databases[task.db.lower()] for number, task in enumerate(tasks)]}
+
+
+def _on_mysql(workshop: Workshop) -> Splits:
+    tasks, dump = _read(workshop)
+    stored = workshop.store("spider-dev.sql", dump.encode())
+    rows = []
+    for number, task in enumerate(tasks):
+        schema = "\n".join(f"{table}({', '.join(columns)})" for table, columns in task.db_tables.items())
+        rows.append(task.row("paper", number) | {"db": task.db, "group": task.db, "database": stored, "schema": schema})
+    return {"test": rows}
+
+
+VERIFIED = Recipe(
+    environment="sql",
+    collect=_on_sqlite,
+    description="Spider's dev tasks that pass the audit, on SQLite",
+    license="cc-by-sa-4.0",
+    credit=CREDIT,
+    audit=HERE / "verified.audit.json",
+)
+PAPER = Recipe(
+    environment="sql",
+    collect=_on_mysql,
+    description="All 1,034 of Spider's dev tasks, on MySQL 8, with their defects labelled",
+    license="cc-by-sa-4.0",
+    credit=CREDIT,
+    rules="paper",
+    audit=HERE / "paper.audit.json",
+    keeps_defective=True,
+)

@@ -1,0 +1,104 @@
+"""SQL `spider`: any folder in Spider's format. Each file of questions becomes a split."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from intercode_hf.builders import sources
+from intercode_hf.builders.recipe import Recipe, Row, Splits, Workshop
+from intercode_hf.builders.sql.databases import store_database
+from intercode_hf.errors import InputError
+from intercode_hf.files import read_bytes
+from intercode_hf.tasks import task_id
+from intercode_hf.terminal import note
+
+MAX_DATABASE_MB = 1024
+LIKE = 9  # its place among the operators of Spider's parsed queries
+
+
+class Question(BaseModel):
+    db_id: str
+    question: str
+    query: str
+    sql: dict[str, Any] | None = None
+
+
+def collect(workshop: Workshop) -> Splits:
+    source = workshop.source
+    files = sorted(source.iterdir()) if source and source.is_dir() else []
+    files = [path for path in files if path.suffix.lower() == ".json" and "tables" not in path.stem.lower()]
+    if source is None or not files:
+        raise InputError("Give --source a folder in Spider's format: files such as dev.json, beside database/.")
+    questions = {_split_name(path): sources.read_records(path, Question) for path in files if path.name[0] != "."}
+    found = {path.stem: path for path in sorted(source.glob("*[dD]atabase*/*/*.sqlite"), reverse=True)}
+    needed = {question.db_id for split in questions.values() for question in split}
+    databases = {
+        name: store_database(workshop, name, read_bytes(found[name], MAX_DATABASE_MB)) for name in needed & found.keys()
+    }
+    splits: Splits = {}
+    for split, members in questions.items():
+        for number, question in enumerate(members):
+            identifier = task_id("sql", "spider", split, number=number)
+            if question.db_id not in databases:
+                workshop.left_out[identifier] = f"no_database: the source lacks {question.db_id}"
+                continue
+            row: Row = {"task_id": identifier, "query": question.question, "gold": question.query}
+            splits.setdefault(split, []).append(
+                row | {"difficulty": hardness(question.sql)} | databases[question.db_id]
+            )
+    if missing := sorted(needed - found.keys()):
+        note(f"Leaving out {len(workshop.left_out)} tasks, because {source} has no database for {', '.join(missing)}.")
+    return splits
+
+
+def _split_name(path: Path) -> str:
+    return re.sub(r"\W", "_", path.stem.lower().removesuffix("_spider"), flags=re.ASCII)
+
+
+def hardness(sql: dict[str, Any] | None) -> str | None:
+    """Spider's own rating, which counts the parts of the parsed query that comes with each question."""
+    try:
+        clauses, nested, others = _count_parts(sql or {})
+    except (LookupError, TypeError):
+        return None
+    if not nested:
+        if clauses <= 1 and not others:
+            return "easy"
+        if (clauses <= 1 and others <= 2) or (clauses <= 2 and others < 2):
+            return "medium"
+        if (clauses <= 2 and others > 2) or (clauses == 3 and others <= 2):
+            return "hard"
+    return "hard" if clauses <= 1 and not others and nested == 1 else "extra"
+
+
+def _count_parts(sql: dict[str, Any]) -> tuple[int, int, int]:
+    # A filter alternates conditions with `and` or `or`. A condition is (negated, operator, operand, value, value).
+    filters = sql["from"]["conds"], sql["where"], sql["having"]
+    conditions = [condition for found in filters for condition in found[::2]]
+    clauses = sum(map(bool, (sql["where"], sql["groupBy"], sql["orderBy"], sql["limit"] is not None)))
+    clauses += max(len(sql["from"]["table_units"]) - 1, 0) + sum(found.count("or") for found in filters)
+    clauses += sum(condition[1] == LIKE for condition in conditions)
+    nested = sum(isinstance(value, dict) for condition in conditions for value in condition[3:])
+    nested += sum(sql[operation] is not None for operation in ("intersect", "except", "union"))
+    sort_columns = [column for key in sql["orderBy"][1] for column in key[1:] if column] if sql["orderBy"] else []
+    units = [*sql["select"][1], *sql["where"][::2], *sql["groupBy"], *sort_columns, *sql["having"]]
+    counts = (
+        sum(unit[0] != 0 for unit in units),
+        len(sql["select"][1]),
+        len(sql["where"]),
+        len(sql["groupBy"]),
+    )
+    return clauses, nested, sum(count > 1 for count in counts)
+
+
+RECIPE = Recipe(
+    environment="sql",
+    collect=collect,
+    description="A folder in Spider's format, on SQLite, with defects labelled",
+    license="cc-by-sa-4.0",
+    credit="Spider 1.0 (Yu et al. 2018), under CC BY-SA 4.0, or the authors of the folder given.",
+    keeps_defective=True,
+    needs_source=True,
+)

@@ -1,0 +1,36 @@
+"""`audit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from intercode_hf.cli.options import Config, Dataset, Sandbox, Source, Workers
+
+
+def audit(
+    dataset: Dataset = "bash",
+    config: Config = None,
+    out: Annotated[Path | None, typer.Option(help="The default is audit-<dataset>-<config>.json.")] = None,
+    source: Source = None,
+    sandbox: Sandbox = None,
+    workers: Workers = None,
+) -> None:
+    """Find the tasks that cannot tell right from wrong, and write the reason for each."""
+    from intercode_hf import catalog
+    from intercode_hf.builders.build import count_reasons
+    from intercode_hf.cli.tables import say
+    from intercode_hf.files import check_writable, write_atomically
+
+    out = out or Path(f"audit-{Path(dataset).name}-{config or catalog.DEFAULT_CONFIG}.json")
+    check_writable(out)
+    findings, kept = catalog.audit_dataset(dataset, config, source, sandbox, workers)
+    write_atomically(out, findings.model_dump_json(indent=1) + "\n")
+    for task_id, defects in findings.defects.items():
+        say(f"{task_id}  {'; '.join(defects)}")
+    reasons = count_reasons([defects[0] for defects in findings.defects.values()])
+    say(f"{findings.audited - len(findings.defects):,} of {findings.audited:,} tasks pass. {reasons}", "bold")
+    if kept is not None:
+        differing = sorted(kept.defects.keys() ^ findings.defects.keys())
+        say(f"Verdicts that differ from the list in this release: {', '.join(differing) or 'none'}.")
+    say(f"The list is in {out}.")

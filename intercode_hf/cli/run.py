@@ -1,0 +1,63 @@
+"""`generate`, `test` and `run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from intercode_hf.cli.options import GenerateOptions, ResultsFile, Rules, Sandbox, Workers, with_options
+from intercode_hf.errors import InputError
+
+
+@with_options
+def generate(options: GenerateOptions) -> None:
+    """Let a model play the tasks, and save what it did. A rerun resumes."""
+    from intercode_hf.runs.store import Run
+
+    folder = _generate(options)
+    print(folder)
+    if Run(folder).has_failures():
+        raise typer.Exit(1)
+
+
+def test(
+    path: Annotated[Path, typer.Argument(help="A generations folder, or a predictions file in JSON Lines.")],
+    out: ResultsFile = Path("results.json"),
+    dataset: Annotated[str | None, typer.Option(help="The dataset, if the ids are from your own or the Hub.")] = None,
+    rules: Rules = None,
+    sandbox: Sandbox = None,
+    workers: Workers = None,
+) -> None:
+    """Score saved actions by running them again. It needs no model."""
+    from intercode_hf.cli.tables import print_summary
+    from intercode_hf.runs.scoring import score_path
+
+    info, summary = score_path(path, out, dataset, rules, sandbox, workers)
+    print_summary(info, summary, out)
+    if summary.missing or summary.error:
+        raise typer.Exit(1)
+
+
+@with_options
+def run(options: GenerateOptions, out: ResultsFile = Path("results.json")) -> None:
+    """Generate, then test."""
+    from intercode_hf.files import check_writable
+    from intercode_hf.models.loading import wait_for_other_processes
+    from intercode_hf.settings import cores
+
+    check_writable(out)
+    folder = _generate(options)
+    if wait_for_other_processes() == 0:
+        # Many workers help to wait for a model, but scoring waits only for cores.
+        test(folder, out, sandbox=options.sandbox, workers=min(options.workers or cores(), cores()))
+
+
+def _generate(options: GenerateOptions) -> Path:
+    from intercode_hf.runs.generate import generate_intercode
+    from intercode_hf.settings import setting
+
+    keywords = dict(vars(options))
+    model = keywords.pop("model") or setting("EVAL_MODEL")
+    if not model:
+        raise InputError("Name a model with --model or EVAL_MODEL: a Hub id, a folder, gold or noop.")
+    return generate_intercode(model, **keywords)

@@ -1,0 +1,72 @@
+"""Summaries on the terminal."""
+
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+
+from intercode_hf.runs.results import Rates, RunInfo, Summary
+from intercode_hf.terminal import printable
+
+stdout = Console(markup=False, emoji=False, highlight=False)
+
+
+def say(text: str, style: str | None = None) -> None:
+    stdout.print(printable(text), style=style, soft_wrap=True)
+
+
+def percent(rate: float | None) -> str:
+    return "-" if rate is None else f"{100 * rate:.1f}"
+
+
+def print_summary(run: RunInfo, summary: Summary, out: Path) -> None:
+    protocol = [run.strategy, f"{run.rules} rules", f"{run.sandbox} sandbox", f"{run.counts} reward counts"]
+    protocol += ["reward shown" if run.saw_reward else None, "schema shown" if run.show_schema else None]
+    say(f"{run.model} on {run.dataset} {run.config} ({run.split})", "bold")
+    say(", ".join(filter(None, protocol)))
+    table = Table("", "Episodes", "Success Rate", "95% interval", "Mean reward", "Error %", "Turns")
+    for column in table.columns[1:]:
+        column.justify = "right"
+    rows = {"recorded": summary.recorded, "replayed": summary} if summary.recorded else {"all": summary}
+    for name, rates in [
+        *rows.items(),
+        *(summary.by_difficulty.items() if len(summary.by_difficulty) > 1 else ()),
+    ]:
+        table.add_row(printable(name), *_cells(rates), end_section=rates is summary)
+    stdout.print(table)
+    if summary.recorded:
+        say(f"Same verdict as recorded on {summary.same_verdict:,} of {summary.recorded.scored:,} episodes.")
+    if len(summary.pass_at_k) > 1:
+        say(", ".join(f"pass@{k} {percent(rate)}" for k, rate in summary.pass_at_k.items()))
+    if summary.prompt_tokens is not None:
+        say(f"Tokens: {summary.prompt_tokens:,} read, {summary.completion_tokens or 0:,} written.")
+    if run.partial:
+        say(f"Partial: it covers {summary.tasks:,} of the split's {run.split_size:,} tasks.", "yellow")
+    if not summary.complete:
+        counts = {
+            "missing": summary.missing,
+            "unavailable in this sandbox": summary.unavailable,
+            "error": summary.error,
+        }
+        say(
+            f"Incomplete: {', '.join(f'{count:,} {status}' for status, count in counts.items() if count)}.",
+            "yellow",
+        )
+        say(
+            "These are in no rate. Each has its reason in the results"
+            + "; rerun to fill them in." * bool(summary.missing or summary.error)
+        )
+    say(f"Results are in {out}.")
+
+
+def _cells(rates: Rates) -> list[str]:
+    interval = " to ".join(map(percent, rates.success_interval or ())) or "-"
+    reward, turns = ("-" if mean is None else f"{mean:.2f}" for mean in (rates.mean_reward, rates.mean_turns))
+    return [
+        f"{rates.scored:,}",
+        percent(rates.success_rate),
+        interval,
+        reward,
+        percent(rates.error_rate),
+        turns,
+    ]

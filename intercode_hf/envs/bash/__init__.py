@@ -1,0 +1,3 @@
+from intercode_hf.envs.bash.environment import BashEnvironment
+
+ENVIRONMENT = BashEnvironment

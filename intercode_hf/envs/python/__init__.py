@@ -1,0 +1,3 @@
+from intercode_hf.envs.python.environment import PythonEnvironment
+
+ENVIRONMENT = PythonEnvironment

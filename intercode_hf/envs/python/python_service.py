@@ -1,0 +1,126 @@
+"""Gives each episode one Python interpreter, forked from a template that has seen no episode."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from typing import Any
+
+from intercode_hf.sandbox.worker import processes
+from intercode_hf.sandbox.worker.machine import Machine, Pipe, memory_file, symptom
+
+INTERPRETER = "intercode_hf.envs.python.interpreter_service"
+TEMPLATE_FD = 3
+VARIABLES = {"HOME": "/root", "LANG": "C.UTF-8", "PYTHONHASHSEED": "0"}
+
+
+class Python(Machine):
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__(settings)
+        self.source = find_spec(INTERPRETER).loader.get_source(INTERPRETER)  # type: ignore[union-attr]
+        self.nowhere = os.open(os.devnull, os.O_RDWR)
+        self.template: socket.socket | None = None
+        self.template_traits: object = None
+        self.interpreter: socket.socket | None = None
+        self.actions = 0
+
+    def reset(self, name: str, tree: list[Any] | None = None, now: int | None = None) -> str:
+        answer = super().reset(name, tree, now)
+        if answer == "ready" and (self.template_traits is None or not self.template_is_sound()):
+            self.start_template()
+            self.template_traits = processes.traits(*self.residents)
+        self.actions = 0
+        return answer
+
+    def finish(self) -> None:
+        self.drop_interpreter()
+        super().finish()
+
+    def run(self, code: str, seconds: float | None = None) -> dict[str, Any]:
+        self.actions += bool(code)
+        request = {"code": code, "name": f"<action {self.actions}>"}
+        output, replies, limit = self.ask(b"r", request, 1, seconds, spare=set())
+        if limit or not replies:
+            self.drop_interpreter()
+        return {
+            "output": output.decode(errors="replace"),
+            "ok": replies == ["true"],
+            "limit": limit or (symptom(output) if replies != ["true"] else None),
+            "restarted": self.interpreter is None,
+        }
+
+    def evaluate(self, request: dict[str, Any], seconds: float, in_judge: bool = False) -> dict[str, Any]:
+        """Evaluate expressions in a copy of the interpreter, or in a judge that no other process can look into."""
+        if self.interpreter is None:
+            self.run("")  # so that it exists by now, and is spared below
+        spare = processes.others()
+        _, replies, limit = self.ask(b"j" if in_judge else b"e", request, len(request["expressions"]), seconds, spare)
+        return {"replies": replies, "limit": limit}
+
+    def ask(
+        self, kind: bytes, request: object, count: int, seconds: float | None, spare: set[int]
+    ) -> tuple[bytes, list[str], str | None]:
+        receiver = self.live_template() if kind == b"j" else self.live_interpreter()
+        output, reply = Pipe(), Pipe()
+        content = memory_file(json.dumps(request).encode())
+        with suppress(OSError):  # if it is dead, the reply just ends
+            socket.send_fds(receiver, [kind], [content, output.inlet if kind == b"r" else self.nowhere, reply.inlet])
+        os.close(content)
+
+        def finished() -> bool:
+            return not reply.open or reply.data.count(b"\n") >= count
+
+        limit = self.supervise(finished, [output, reply], seconds or self.limits.seconds, spare | self.residents)
+        return bytes(output.data), reply.data.decode(errors="replace").split("\n")[:-1], limit
+
+    def drain(self, pipes: Any) -> None:
+        """The interpreter flushes before it replies, so all its output is in the pipe by now."""
+        if pipes[0].open:
+            pipes[0].collect()
+
+    def live_interpreter(self) -> socket.socket:
+        if self.interpreter is None:
+            self.interpreter, theirs = socket.socketpair()
+            with theirs, suppress(OSError):
+                socket.send_fds(self.live_template(), [b"i"], [theirs.fileno()])
+        return self.interpreter
+
+    def drop_interpreter(self) -> None:
+        if self.interpreter is not None:
+            self.interpreter.close()
+            self.interpreter = None
+            processes.kill_all(spare=self.residents)
+
+    def live_template(self) -> socket.socket:
+        if self.template is None or not self.template_is_sound():
+            # Started among the model's files, it cannot be trusted with the next episode.
+            self.start_template()
+            self.template_traits = None
+        assert self.template is not None
+        return self.template
+
+    def template_is_sound(self) -> bool:
+        processes.reap()
+        alive = all(processes.status_fields(pid)[:1] in ([b"S"], [b"R"], [b"D"]) for pid in self.residents)
+        return alive and self.template_traits in (None, processes.traits(*self.residents))
+
+    def start_template(self) -> None:
+        for pid in self.residents:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self.template, theirs = socket.socketpair()
+        descriptors = {0: self.nowhere, 1: self.nowhere, 2: self.nowhere, TEMPLATE_FD: theirs.fileno()}
+        with theirs, suppress(OSError):  # the model may have removed what Python needs to start
+            pid = os.posix_spawn(
+                sys.executable,
+                [sys.executable, "-s", "-u", "-c", self.source],
+                {**VARIABLES, "PATH": os.environ["PATH"], **self.fake_clock},
+                file_actions=[(os.POSIX_SPAWN_DUP2, ours, target) for target, ours in descriptors.items()],
+                setsid=True,
+            )
+            self.residents = {pid}

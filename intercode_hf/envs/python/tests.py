@@ -1,0 +1,102 @@
+"""Splits a test into the calls that the submitted code must make, and the check that it never sees."""
+
+import ast
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+RESULT = "_result_{}"
+
+
+@dataclass(frozen=True)
+class Test:
+    source: str
+    calls: tuple[str, ...]
+    check: ast.expr  # the assertion, with a name in place of each call
+
+    def expected(self) -> Any:
+        """The value that the one call must equal. Raises ValueError if the test is not that simple."""
+        match self.check:
+            case ast.Compare(left=ast.Name(id=name), ops=[ast.Eq()], comparators=[value]) if name == RESULT.format(0):
+                return ast.literal_eval(value)
+        raise ValueError("not a comparison with a literal")
+
+    def check_on(self, values: list[Any]) -> str:
+        """An expression that is true if these results pass."""
+        names = ", ".join(RESULT.format(index) for index in range(len(values)))
+        return f"(lambda inf, nan: (lambda {names}: bool({ast.unparse(self.check)}))(*{values!r}))(1e999, 1e999 * 0)"
+
+
+@lru_cache(maxsize=2**14)
+def split_test(source: str, entry_point: str) -> Test:
+    """Raises ValueError unless the test is one `assert` that calls the function."""
+    source, calls = source.strip(), []
+
+    class TakeCalls(ast.NodeTransformer):
+        def visit_Call(self, node: ast.Call) -> ast.AST:
+            if not (isinstance(node.func, ast.Name) and node.func.id == entry_point):
+                return self.generic_visit(node)
+            calls.append(str(ast.get_source_segment(source, node)))
+            return ast.Name(RESULT.format(len(calls) - 1))
+
+    try:
+        statements = ast.parse(source).body
+    except (SyntaxError, RecursionError) as error:
+        raise ValueError(f"the test {source!r} is not Python ({error})") from None
+    if len(statements) != 1 or not isinstance(statements[0], ast.Assert):
+        raise ValueError(f"the test {source!r} is not one assert statement")
+    check = TakeCalls().visit(statements[0].test)
+    if not calls:
+        raise ValueError(f"the test {source!r} does not call {entry_point}")
+    return Test(source, tuple(calls), check)
+
+
+class Iterated(list[Any]):
+    """What an iterator gave. A check may consume it, but like an iterator it equals no list."""
+
+    __hash__ = None
+
+    def __eq__(self, other: object) -> bool:
+        return False
+
+    def __repr__(self) -> str:
+        return f"iter({list(self)!r})"
+
+
+def read_reply(line: str) -> Any:
+    """The value in a reply from the submitted code's process. Raises ValueError with the reason for none."""
+    try:
+        reply = json.loads(line)
+        if "error" in reply:
+            raise LookupError(f"raised {reply['error']}")
+        value = _rebuild(reply["value"])
+        repr(value)  # fails now, and not later, on a number too long to print
+        return value
+    except LookupError as error:
+        raise ValueError(error.args[0] if type(error) is LookupError else "gave no readable value") from None
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise ValueError("gave no readable value") from None
+
+
+def _rebuild(data: Any, hashable: bool = False) -> Any:
+    match data:
+        case None | bool() | float() | str():
+            return data
+        case {"int": digits}:
+            return int(digits, 16)
+        case {"bytes": digits} | {"bytearray": digits}:
+            return bytes.fromhex(digits)
+        case {"complex": text}:
+            return complex(text)
+        case {"list": items}:
+            return [_rebuild(item) for item in items]
+        case {"iterator": items}:
+            return Iterated(map(_rebuild, items))
+        case {"tuple": items}:
+            return tuple(_rebuild(item, hashable) for item in items)
+        case {"set": items}:
+            return (frozenset if hashable else set)(_rebuild(item, True) for item in items)
+        case {"dict": items}:
+            return {_rebuild(key, True): _rebuild(item) for key, item in items}
+    raise LookupError(f"returned a {data['object']}, which is not plain data")

@@ -1,0 +1,3 @@
+from intercode_hf.envs.sql.environment import SqlEnvironment
+
+ENVIRONMENT = SqlEnvironment

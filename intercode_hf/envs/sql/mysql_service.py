@@ -1,0 +1,135 @@
+"""A MySQL server beside the worker, with no port. The model's account can only read."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import shutil
+import subprocess
+import time
+from contextlib import suppress
+from typing import Any
+
+import pymysql
+from pymysql.constants import CLIENT, CR, ER
+
+from intercode_hf.envs.sql.results_service import DatabaseService, Result, failure, received_path
+
+SOCKET = "/tmp/mysql.sock"
+SYSTEM_DATABASES = ("information_schema", "mysql", "performance_schema", "sys")
+CONNECTION_MEMORY_ERRORS = (4081, 4082)
+SERVER = [
+    *("mysqld", "--no-defaults", "--user=root", "--datadir=/tmp/data", f"--socket={SOCKET}"),
+    *("--skip-networking", "--secure-file-priv=NULL", "--local-infile=0", "--lower-case-table-names=1"),
+    # The data is thrown away with the container, so nothing needs to be durable.
+    *(
+        "--skip-log-bin",
+        "--performance-schema=0",
+        "--innodb-flush-log-at-trx-commit=0",
+        "--innodb-doublewrite=0",
+    ),
+    *("--innodb-flush-method=nosync", "--innodb-use-native-aio=0", "--innodb-redo-log-capacity=8M"),
+    *("--innodb-temp-data-file-path=ibtmp1:12M:autoextend:max:256M", "--temptable-max-ram=256M"),
+]
+
+
+class MySQL(DatabaseService):
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__(settings)
+        shutil.copytree("/opt/empty-database", "/tmp/data")
+        memory = f"--connection-memory-limit={self.limits.memory_mb}M"
+        self.server = subprocess.Popen([*SERVER, memory], stdin=subprocess.DEVNULL, stdout=2)
+        self.root = self.await_server()
+        self.password = secrets.token_hex(16)
+        # Any account may change its own password, unless it has to know the current one.
+        self.administer(f"CREATE USER reader@localhost IDENTIFIED BY '{self.password}' PASSWORD REQUIRE CURRENT")
+        self.loaded: str | None = None
+        self.reader: pymysql.Connection[Any] | None = None
+        self.session: object = None
+
+    def await_server(self) -> pymysql.Connection[Any]:
+        while self.server.poll() is None:
+            with suppress(pymysql.OperationalError):
+                return pymysql.connect(
+                    unix_socket=SOCKET, user="root", autocommit=True, client_flag=CLIENT.MULTI_STATEMENTS
+                )
+            time.sleep(0.05)
+        raise OSError("MySQL did not start")
+
+    def administer(self, script: str) -> tuple[tuple[Any, ...], ...]:
+        with self.root.cursor() as cursor:
+            cursor.execute(script)
+            while cursor.nextset():
+                pass
+            return tuple(cursor.fetchall())
+
+    def load(self, dump: str) -> None:
+        for name in self.databases():
+            self.administer(f"DROP DATABASE `{name}`")
+        with open(received_path(dump), encoding="utf-8") as file:
+            self.administer(file.read())
+        for name in self.databases():
+            self.administer(f"GRANT SELECT ON `{name}`.* TO reader@localhost")
+        self.loaded = dump
+
+    def databases(self) -> list[str]:
+        return [name for (name,) in self.administer("SHOW DATABASES") if name not in SYSTEM_DATABASES]
+
+    def query(self, database: str, sql: str, name: str, episode: str, earlier: list[str]) -> Result | None:
+        """Run `sql` in a session that has run the `earlier` statements. None if the dump has to be sent first."""
+        if not os.path.exists(received_path(database)):
+            return None
+        if database != self.loaded:
+            self.load(database)
+        if self.session != (episode, earlier):
+            self.hang_up()
+            self.connect(name)
+            for statement in earlier:
+                self.execute(statement)
+        result = self.execute(sql)
+        self.session = self.reader and (episode, earlier + [sql] * (result.get("columns") == []))
+        return result
+
+    def connect(self, name: str) -> None:
+        self.reader = pymysql.connect(
+            unix_socket=SOCKET,
+            user="reader",
+            password=self.password,
+            database=name,
+            autocommit=True,
+            cursorclass=pymysql.cursors.SSCursor,
+            read_timeout=self.limits.seconds,
+        )
+        self.thread = self.reader.thread_id()
+
+    def execute(self, sql: str) -> Result:
+        if self.reader is None:
+            return failure("the session was lost")
+        cursor = self.reader.cursor()
+        try:
+            cursor.execute(sql.encode(errors="replace").decode())
+            result = self.collect(cursor.description, self.rows_until(cursor, time.monotonic() + self.limits.seconds))
+        except TimeoutError:
+            result = failure(limit="time")
+        except (pymysql.Error, ValueError) as error:
+            self.root.ping()  # a dead server is no verdict on the query: this raises, and ends the sandbox
+            limits = {CR.CR_SERVER_LOST: "time", ER.QUERY_TIMEOUT: "time"}
+            limit = "memory" if error.args[0] in CONNECTION_MEMORY_ERRORS else limits.get(error.args[0])
+            result = failure(limit=limit) if limit else failure(str(error.args[-1]))
+        if result.get("limit") or not self.reader.open:
+            self.hang_up()
+        return result
+
+    def rows_until(self, cursor: Any, deadline: float) -> Any:
+        for row in cursor if cursor.description else ():
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            yield row
+
+    def hang_up(self) -> None:
+        if self.reader is not None:
+            with suppress(pymysql.Error):
+                self.administer(f"KILL {self.thread}")
+            with suppress(pymysql.Error):
+                self.reader.close()
+        self.reader = self.session = None

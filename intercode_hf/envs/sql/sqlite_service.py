@@ -1,0 +1,99 @@
+"""Read-only SQLite behind an authorizer and limits, which makes it safe in the harness's own process too."""
+
+from __future__ import annotations
+
+import os
+import re
+import sqlite3
+import threading
+import time
+from contextlib import closing
+from functools import lru_cache
+from pathlib import Path
+
+from intercode_hf.envs.sql.results_service import DatabaseService, Result, failure, received_path
+
+MAX_VALUE_BYTES = 2**20
+MAX_STRETCH = 6
+READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE}
+READING_PRAGMAS = {"table_info", "table_xinfo", "table_list", "foreign_key_list", "index_list", "index_info"}
+FORBIDDEN_FUNCTIONS = {"load_extension", "fts3_tokenizer"}
+
+SHOW_TABLES = re.compile(r"show\s+(?:full\s+)?tables(?:\s+like\s+'(?P<name>[^']*)')?", re.IGNORECASE)
+_TABLE = r"\s+[`\"']?(?P<name>[^`\"';]+)[`\"']?"
+DESCRIBE = re.compile(r"(?:desc|describe|show\s+(?:full\s+)?(?:columns|fields)\s+(?:from|in))" + _TABLE, re.IGNORECASE)
+SHOW_CREATE = re.compile(r"show\s+create\s+table" + _TABLE, re.IGNORECASE)
+# Models explore with MySQL's statements.
+TRANSLATIONS = {
+    SHOW_TABLES: """SELECT name FROM sqlite_master WHERE type IN ('table', 'view')
+        AND name NOT LIKE 'sqlite!_%' ESCAPE '!' AND name LIKE coalesce(?, '%') ORDER BY name COLLATE NOCASE""",
+    DESCRIBE: """SELECT name AS Field, type AS Type, iif("notnull", 'NO', 'YES') AS "Null",
+        iif(pk, 'PRI', '') AS "Key", dflt_value AS "Default" FROM pragma_table_info(?)""",
+    SHOW_CREATE: "SELECT name, sql FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE",
+}
+
+# SQLite's memory limit is one for the process, so a hog must not run beside an innocent query.
+_one_query = threading.Lock()
+
+
+class SQLite(DatabaseService):
+    def query(self, database: str, sql: str, **_: object) -> Result | None:
+        """None if the database has to be sent first."""
+        path = database if os.path.exists(database) else received_path(database)
+        if not os.path.exists(path):
+            return None
+        with _one_query:
+            connection = _connect(path, self.limits.memory_mb)
+            for statement, translation in TRANSLATIONS.items():
+                if match := statement.fullmatch(sql.strip("; \t\r\n")):
+                    result = self.execute(connection, translation, (match["name"],))
+                    found = result.get("rows") or statement is SHOW_TABLES
+                    return result if found else failure(f"no such table: {match['name']}")
+            return self.execute(connection, sql, ())
+
+    def execute(self, connection: sqlite3.Connection, sql: str, parameters: tuple[str, ...]) -> Result:
+        # Time spent waiting for a core does not count, up to a point.
+        cpu_deadline = time.thread_time() + self.limits.seconds
+        deadline = time.monotonic() + MAX_STRETCH * self.limits.seconds
+
+        def overdue() -> bool:
+            return bool(time.thread_time() > cpu_deadline or time.monotonic() > deadline)
+
+        connection.set_progress_handler(overdue, 2000)
+        try:
+            with closing(connection.execute(sql, parameters)) as cursor:
+                return self.collect(cursor.description, cursor)
+        except MemoryError:
+            return failure(limit="memory")
+        except (sqlite3.Error, sqlite3.Warning, ValueError) as error:
+            if str(error) == "interrupted":
+                if not overdue():
+                    raise KeyboardInterrupt from None  # sqlite3 swallows it in the handler
+                return failure(limit="time")
+            if "too big" in str(error):
+                return failure(f"{error} (the memory limit for one value is {MAX_VALUE_BYTES:,} bytes)")
+            return failure(f"{error} (the database is read-only)" if "authoriz" in str(error) else str(error))
+
+
+@lru_cache(maxsize=32)
+def _connect(path: str, memory_mb: int) -> sqlite3.Connection:
+    uri = Path(path).as_uri() + "?mode=ro&immutable=1"
+    connection = sqlite3.connect(uri, uri=True, check_same_thread=False, isolation_level=None)
+    connection.text_factory = lambda data: data.decode(errors="replace")
+    connection.execute("PRAGMA temp_store = MEMORY")
+    connection.execute(f"PRAGMA hard_heap_limit = {memory_mb * 2**20 // 2}")
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, 1000)
+    connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
+    connection.set_authorizer(_authorize)
+    return connection
+
+
+def _authorize(action: int, first: str | None, second: str | None, *_: object) -> int:
+    if action == sqlite3.SQLITE_PRAGMA:
+        allowed = (first or "").lower() in READING_PRAGMAS
+    elif action == sqlite3.SQLITE_UPDATE:
+        allowed = first == "sqlite_master"  # SQLite asks this on first use of pragma_table_info()
+    else:
+        allowed = action in READING and not (action == sqlite3.SQLITE_FUNCTION and second in FORBIDDEN_FUNCTIONS)
+    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY

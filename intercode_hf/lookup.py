@@ -1,0 +1,44 @@
+"""Finding a user's strategy or environment: `package.module:name`, `file.py:name`, or an entry point."""
+
+import sys
+from collections.abc import Iterable
+from importlib import import_module
+from importlib.metadata import entry_points
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+
+from intercode_hf.errors import InputError, unknown
+from intercode_hf.files import short_hash
+
+
+def find(kind: str, name: str, built_in: Iterable[str]) -> object:
+    plugins = entry_points(group=f"intercode_hf.{kind}")
+    if name in plugins.names:
+        return plugins[name].load()
+    location, colon, attribute = name.rpartition(":")
+    if not colon:
+        raise unknown(kind, name, [*built_in, *plugins.names, "your own, as file.py:name or module:name"])
+    try:
+        return getattr(_module(location), attribute)
+    except Exception as error:  # the user's code may raise anything
+        raise InputError(f"Cannot load the {kind} {name!r}: {type(error).__name__}: {error}") from error
+
+
+def _module(location: str) -> ModuleType:
+    # A command, unlike a script, does not have the working folder on its path.
+    beside = Path(location.replace(".", "/") + ".py")
+    path = Path(location) if location.endswith(".py") else beside
+    if location in sys.modules or (path == beside and not beside.is_file()):
+        return import_module(location)
+    name = f"{path.stem}_{short_hash(str(path.resolve()))}"
+    if name not in sys.modules:
+        spec = spec_from_file_location(name, path.resolve())
+        assert spec and spec.loader
+        sys.modules[name] = module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

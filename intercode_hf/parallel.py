@@ -1,0 +1,85 @@
+"""Running episodes side by side. The work happens in sandboxes and servers, so threads are enough."""
+
+import queue
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
+
+from intercode_hf.errors import InputError
+from intercode_hf.terminal import track
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MAX_WORKERS = 1024
+MAX_AHEAD = 2048  # how many results may wait for a slow one before them
+
+
+def check_workers(workers: int | None) -> None:
+    if workers is not None and not 1 <= workers <= MAX_WORKERS:
+        raise InputError(f"workers must be from 1 to {MAX_WORKERS}, not {workers}.")
+
+
+def run_all(
+    work: Callable[[Item], Result], items: Sequence[Item], workers: int, progress: str | None = None
+) -> list[Result]:
+    return list(stream(work, items, len(items), workers, progress))
+
+
+def stream(
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    total: int,
+    workers: int,
+    progress: str | None = None,
+) -> Iterator[Result]:
+    """Results in the order of `items`, in bounded memory. The first exception, or Ctrl-C, stops the rest."""
+    check_workers(workers)
+    threads = min(workers, total)
+    finished = _in_threads(work, items, threads) if threads > 1 else enumerate(map(work, items))
+    early: dict[int, Result] = {}
+    due = 0
+    for index, result in track(finished, progress, total) if progress and total else finished:
+        early[index] = result
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
+def _in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[tuple[int, Result]]:
+    """Daemon threads, unlike an executor's, do not make Ctrl-C wait for a slow model."""
+    waiting: queue.SimpleQueue[tuple[int, Item] | None] = queue.SimpleQueue()
+    finished: queue.SimpleQueue[tuple[int, Result] | BaseException] = queue.SimpleQueue()
+    stop = threading.Event()
+
+    def serve() -> None:
+        try:
+            while (job := waiting.get()) and not stop.is_set():
+                finished.put((job[0], work(job[1])))
+        except BaseException as error:
+            stop.set()
+            finished.put(error)
+
+    for _ in range(threads):
+        threading.Thread(target=serve, daemon=True).start()
+    numbered, handed_out = enumerate(items), 0
+    unfinished: dict[int, None] = {}
+    try:
+        while True:
+            oldest = next(iter(unfinished), handed_out)
+            for job in islice(numbered, oldest + MAX_AHEAD - handed_out):
+                unfinished[job[0]] = None
+                handed_out += 1
+                waiting.put(job)
+            if not unfinished:
+                return
+            result = finished.get()
+            if isinstance(result, BaseException):
+                raise result
+            del unfinished[result[0]]
+            yield result
+    finally:
+        stop.set()
+        for _ in range(threads):
+            waiting.put(None)

@@ -1,0 +1,113 @@
+"""The original's rewards, flaws included, for numbers that compare with the literature.
+
+Nothing on the strict path imports this.
+"""
+
+import math
+import stat
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from intercode_hf.rewards.bash import BashOutcome, Change, FileState
+from intercode_hf.rewards.python import Verdict, score_tests
+from intercode_hf.rewards.score import MAX_DIFFERENCES, Score, mismatch
+
+PART = 0.33
+UNSEEN_NAMES = frozenset("bin boot dev etc home lib media opt proc root run sbin srv sys usr var".split())  # noqa: SIM905
+
+
+def score_bash(outcome: BashOutcome, gold: BashOutcome) -> Score:
+    ours, theirs = _git_status(outcome.changes), _git_status(gold.changes)
+    one_sided = sorted(ours.keys() ^ theirs.keys())
+    both_made = [key for key in ours.keys() & theirs.keys() if key[1] == "new"]
+    # Only a path with a dot in it was ever compared.
+    unequal = [key[0] for key in both_made if "." in key[0] and ours[key] != theirs[key]]
+    similarity = _similarity(outcome.stdout, gold.stdout)
+    shares = 1 - math.erf(len(one_sided)), 1 - len(unequal) / max(len(both_made), 1), similarity
+    reward = round(0.01 + sum(round(PART * share, 2) for share in shares), 2)
+    reason = (
+        f"{len(one_sided)} changes made by one side only, {len(unequal)} new files differ, "
+        f"outputs {similarity:.0%} similar"
+    )
+    differences = [
+        f"{kind} by {'the model' if (path, kind) in ours else 'the gold'} only: {path}" for path, kind in one_sided
+    ]
+    return Score(reward, reason, (*differences, *(f"content differs: {path}" for path in unequal))[:MAX_DIFFERENCES])
+
+
+def _git_status(changes: Sequence[Change]) -> dict[tuple[str, str], str]:
+    """What `git status --short` would list, as (path, kind), with the content of each new file."""
+    new_folders = {c.path for c in changes if c.after and c.after.kind == "folder" and not c.before}
+    listed = {}
+    for change in changes:
+        path, before, after = PurePosixPath(change.path), _tracked(change.before), _tracked(change.after)
+        if before == after or not UNSEEN_NAMES.isdisjoint(path.parts):
+            continue
+        if before:
+            listed[change.path, "modified" if after else "deleted"] = ""
+        elif folders := [str(parent) for parent in path.parents if str(parent) in new_folders]:
+            listed[folders[-1] + "/", "new"] = ""
+        elif after:
+            listed[change.path, "new"] = after[0]
+    return listed
+
+
+def _tracked(state: FileState | None) -> tuple[str, str, int] | None:
+    if state is None or state.kind not in ("file", "link"):
+        return None
+    return state.digest, state.kind, state.mode & stat.S_IXUSR
+
+
+def _similarity(output: str, gold_output: str) -> float:
+    if output == gold_output:
+        return 1.0
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    try:
+        vectors = TfidfVectorizer().fit_transform([output, gold_output]).toarray()
+    except ValueError:  # neither has a token
+        return 0.0
+    return float(vectors[0] @ vectors[1])
+
+
+def score_rows(rows: Sequence[str], gold: Sequence[str]) -> Score:
+    """Rows are given as Python prints them."""
+    ours, theirs = Counter(rows), Counter(gold)
+    if not ours and not theirs:
+        return Score(1.0, "no rows, like the gold")
+    shared = ours & theirs
+    reward = shared.total() / (ours | theirs).total()
+    missing, extra = theirs - ours, ours - theirs
+    reason = mismatch("row", missing.total(), extra.total()) or "same rows as the gold"
+    tau = _kendall_tau(_shared_in_order(rows, shared), _shared_in_order(gold, shared))
+    if tau is not None:
+        reward = round(tau * reward, 2)
+        reason += f", order agrees by {tau:.2f}" * (round(tau, 2) < 1)
+    differences = [f"missing: {row}" for row in list(missing)[:10]] + [f"extra: {row}" for row in list(extra)[:10]]
+    return Score(reward, reason, tuple(differences))
+
+
+def _shared_in_order(rows: Sequence[str], shared: Counter[str]) -> list[str]:
+    left, kept = shared.copy(), []
+    for row in rows:
+        if left[row]:
+            left[row] -= 1
+            kept.append(row)
+    return kept
+
+
+def _kendall_tau(ours: Sequence[str], theirs: Sequence[str]) -> float | None:
+    ranks = {row: rank for rank, row in enumerate(sorted(set(ours)))}
+    if len(ranks) < 2:
+        return None
+    if ours == theirs:
+        return 1.0
+    from scipy.stats import kendalltau
+
+    return float(kendalltau([ranks[row] for row in ours], [ranks[row] for row in theirs]).statistic)
+
+
+def score_python(verdicts: Sequence[Verdict]) -> Score:
+    return replace(score_tests(verdicts), reward=sum(verdict.passed for verdict in verdicts) / len(verdicts))

@@ -1,0 +1,207 @@
+"""Whether two outputs give the same answer.
+
+Each output is read in a few ways: as a list of files, as lines of fields, and as one labelled value. The
+answer is right if any reading pairs its lines one to one with the gold's. No reading forgives an extra item,
+so hedging and dumping fail.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from intercode_hf.rewards.question import Question as Question
+from intercode_hf.rewards.question import bare_path
+from intercode_hf.rewards.score import Score, mismatch, overlap, partial
+
+LONG_LISTING = re.compile(
+    r"(?:\d+ +){0,2}(?P<mode>[-dlcbps][-rwxsStT]{9})[.+@]? +\d+ +\S+ +\S+ +(?P<size>\S+) +"
+    r"(?P<time>\S+ +\S+ +\S+) (?P<name>.+?)(?: -> .*)?"
+)
+SUMMARY = re.compile(r"total \S+|\d\S* total|\d+ director(y|ies)(, \d+ files?)?")
+TREE_BRANCHES = re.compile(r"(?:[│|\s]*[├└|`][─-]{2} )?")
+NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?")
+SIZE = re.compile(r"(\d{1,15}(?:\.\d)?)([KMG])i?B?")
+HASH = re.compile(r"[0-9a-f]{32,}")
+LABEL = re.compile(r"[A-Za-z][\w-]*[A-Za-z:=)]\S*|[-=:]")
+MAX_LABEL_WORDS = 8
+MAX_LINES_PER_GOLD_LINE = 20
+
+
+@dataclass(frozen=True)
+class Line:
+    fields: tuple[str, ...]
+    text: str = field(compare=False)
+
+
+def compare_printed(printed: str, gold_printed: str, question: Question) -> Score:
+    words, gold_words = printed.split(), gold_printed.split()
+    if not words:
+        return Score(0.0, "printed nothing, where the gold prints an answer")
+    if words == gold_words:
+        return Score(1.0, "same output as the gold")
+    lines, gold_lines = _lines(printed), _lines(gold_printed)
+    if len(lines) > MAX_LINES_PER_GOLD_LINE * max(len(gold_lines), 1):
+        return Score(0.0, f"printed {len(lines)} lines, where the gold prints {len(gold_lines)}")
+    scores = [_compare_lines(*reading, question) for reading in _readings(lines, gold_lines, question)]
+    return max(scores, key=lambda score: score.reward)
+
+
+def _lines(text: str) -> list[str]:
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    return [line for line in lines if not SUMMARY.fullmatch(line)] or lines
+
+
+def _readings(lines: list[str], gold: list[str], question: Question) -> Iterator[tuple[list[Line], list[Line]]]:
+    fields, gold_fields = ([_fields(line, question) for line in side] for side in (lines, gold))
+    yield fields, gold_fields
+    yield [_without_position(line, question) for line in fields], gold_fields
+    gold_files = _files(gold, question)
+    only_names = all(line.fields == tuple(line.text.split()) for line in gold_files)
+    if any(question.is_path(line.fields[0]) for line in gold_files) and (only_names or not question.wants_details):
+        yield _files(lines, question), gold_files
+    if len(fields) == len(gold_fields) == 1:
+        yield [_value(fields[0], question)], [_value(gold_fields[0], question)]
+
+
+def _fields(line: str, question: Question) -> Line:
+    """The fields of a line, without a path that only repeats the question, as in `wc -l file`."""
+    if listed := LONG_LISTING.fullmatch(line):
+        tokens = [listed["size"], listed["mode"], *listed["time"].split(), *listed["name"].split()]
+        return Line(tuple(tokens), line)
+    tokens = _split(line, question)
+    kept = [token for token in tokens if not (question.is_path(token) and _is_echo(token, question))]
+    if len(kept) == 2 and kept[1] == "-":  # the name that `md5sum` gives its input
+        kept.pop()
+    return Line(tuple(kept or tokens), line)
+
+
+def _is_echo(token: str, question: Question) -> bool:
+    return question.mentions(token) and not token.isalpha()
+
+
+def _split(line: str, question: Question) -> list[str]:
+    """Split at spaces, and at the colons in grep's `path:number:text`."""
+    head, colon, rest = line.partition(":")
+    prefix = head.split() if colon and head.strip() and question.is_path(head.split()[0]) else []
+    return prefix + re.sub(r"^(\d+):(?!\d)", r"\1 ", rest if prefix else line).split()
+
+
+def _without_position(line: Line, question: Question) -> Line:
+    """Drop the file name and line number that `grep -Hn` or `nl` put before a line of text."""
+    fields = line.fields
+    if fields[1:] and question.is_path(fields[0]) and ":" in line.text:
+        fields = fields[1:]
+    if fields[1:] and fields[0].isdigit() and not NUMBER.fullmatch(fields[1]):
+        fields = fields[1:]
+    return Line(fields, line.text)
+
+
+def _files(lines: list[str], question: Question) -> list[Line]:
+    """The files that the lines are about, without the folder that was searched."""
+    named: list[Line] = []
+    for line in lines:
+        name = _file_name(line, question)
+        # grep names a file once for each match in it.
+        if not (named and named[-1].fields == name.fields and line.startswith(" ".join(name.fields) + ":")):
+            named.append(name)
+    inside = [line for line in named if not (line.fields[0] == "." or _is_echo(line.fields[0], question))]
+    return inside if inside and len(named) - len(inside) == 1 else named
+
+
+def _file_name(line: str, question: Question) -> Line:
+    if listed := LONG_LISTING.fullmatch(line):
+        return Line(tuple(listed["name"].split()), line)
+    head, colon, _ = line.partition(":")
+    tokens = TREE_BRANCHES.sub("", head if colon else line, count=1).split()
+    measures = [token for token in tokens if NUMBER.fullmatch(token) or SIZE.fullmatch(token)]
+    name = [token for token in tokens if token not in measures[:1]]
+    return Line(tuple(name if name and question.is_path(name[0]) else line.split()), line)
+
+
+def _value(line: Line, question: Question) -> Line:
+    """The one number, size, hash or path in a line such as `Total: 5 files`."""
+    values = [
+        token
+        for token in line.fields
+        if any(kind.fullmatch(token) for kind in (NUMBER, SIZE, HASH)) or token.startswith("/")
+    ]
+    labels = [token for token in line.fields if token not in values]
+    is_labelled = len(values) == 1 and len(labels) <= MAX_LABEL_WORDS and all(map(LABEL.fullmatch, labels))
+    is_text = any(map(question.is_path, labels)) or (len(labels) > 0 and line.text in question.words)
+    return Line(tuple(values), line.text) if is_labelled and not is_text else line
+
+
+def _compare_lines(lines: list[Line], gold: list[Line], question: Question) -> Score:
+    partners = _pair(lines, gold, question)
+    extra = [line.text for line, partner in zip(lines, partners, strict=True) if partner is None]
+    paired = set(partners)
+    missing = [line.text for index, line in enumerate(gold) if index not in paired]
+    if missing or extra:
+        differences = [f"missing: {text}" for text in missing[:10]] + [f"extra: {text}" for text in extra[:10]]
+        share = overlap(len(lines) - len(extra), len(lines), len(gold))
+        return partial(share, f"output has {mismatch('line', len(missing), len(extra))}", differences)
+    ranks = [_rank(line, question) for line in gold]
+    if question.order_matters and [ranks[index] for index in partners if index is not None] != ranks:
+        return partial(0.75, "the right lines in the wrong order")
+    return Score(1.0, "same answer as the gold")
+
+
+def _rank(line: Line, question: Question) -> object:
+    """Lines of equal rank may swap places."""
+    tied_by = _fields(line.text, question).fields[0]
+    return tied_by if question.allows_ties and tied_by[0].isdigit() else line.fields
+
+
+def _pair(lines: Sequence[Line], gold: Sequence[Line], question: Question) -> list[int | None]:
+    """For each line, the index of a gold line that says the same and has no other partner."""
+    candidates = defaultdict(list)
+    for index, line in enumerate(gold):
+        candidates[_outline(line)].append(index)
+    partners: list[int | None] = []
+    for line in lines:
+        free = candidates[_outline(line)]
+        same = (index for index in free[:200] if _same_fields(line.fields, gold[index].fields, question))
+        partners.append(partner := next(same, None))
+        if partner is not None:
+            free.remove(partner)
+    return partners
+
+
+def _outline(line: Line) -> tuple[str, ...]:
+    """What all ways of writing a line have in common."""
+    return tuple(
+        "#" if NUMBER.fullmatch(token) or SIZE.fullmatch(token) else bare_path(token).rpartition("/")[2]
+        for token in line.fields
+    )
+
+
+def _same_fields(fields: Sequence[str], gold: Sequence[str], question: Question) -> bool:
+    return all(
+        ours == theirs or _same_number(ours, theirs) or _same_path(ours, theirs, question)
+        for ours, theirs in zip(fields, gold, strict=True)
+    )
+
+
+def _same_number(ours: str, theirs: str) -> bool:
+    if NUMBER.fullmatch(ours) and NUMBER.fullmatch(theirs):
+        decimals = min(len(number.partition(".")[2]) for number in (ours, theirs))
+        if decimals < 2:  # a whole number or one decimal is too coarse to pass for a rounding
+            return "." in ours + theirs and float(ours) == float(theirs)
+        return abs(float(ours) - float(theirs)) < 0.1**decimals
+    size, count = (SIZE.fullmatch(ours), theirs) if SIZE.fullmatch(ours) else (SIZE.fullmatch(theirs), ours)
+    if not size or not count.isdigit():
+        return False
+    # `-h` rounds up to the digits it shows; without it, programs count bytes or kilobytes.
+    unit, step = 1024 ** ("KMG".index(size[2]) + 1), 0.1 if "." in size[1] else 1
+    return any(0 <= float(size[1]) - int(count) * scale / unit + 1e-9 < step for scale in (1, 1024))
+
+
+def _same_path(ours: str, theirs: str, question: Question) -> bool:
+    if ours.rstrip("/") == theirs.rstrip("/"):
+        return "/" in theirs.strip("/") or question.is_path(theirs)
+    if question.fixes_spelling or not (question.is_path(ours) and question.is_path(theirs)):
+        return False
+    short, long = sorted((bare_path(ours), bare_path(theirs)), key=len)
+    repeats_question = "/" not in ours and question.mentions(ours)
+    return short == long or (long.endswith("/" + short) and not repeats_question)

@@ -1,0 +1,1 @@
+"""Runs: generating episodes, storing them, and scoring them by replay."""

@@ -1,0 +1,174 @@
+"""`generate_intercode`: let a model play the tasks, and save what it did."""
+
+import os
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from pydantic import ValidationError
+
+from intercode_hf import catalog
+from intercode_hf.built import BuiltConfig
+from intercode_hf.errors import InputError, first_problem
+from intercode_hf.files import check_writable, short_hash
+from intercode_hf.models.base import Model, Sampling
+from intercode_hf.models.function import FunctionModel
+from intercode_hf.models.loading import load_model, process_share
+from intercode_hf.parallel import check_workers, stream
+from intercode_hf.runs.playing import BASELINES, Baseline, Player
+from intercode_hf.runs.store import ROOT, RUN_FILE, Run, Settings
+from intercode_hf.settings import setting
+from intercode_hf.strategies import find_strategy
+from intercode_hf.strategies.agent import Protocol
+from intercode_hf.strategies.prompting import read_prompt_file
+from intercode_hf.terminal import note
+
+generated: list[Path] = []  # the runs of this process, in order
+
+
+def generate_intercode(
+    fn: Callable[[str], str | None] | str,
+    prompt_file: str | os.PathLike[str] | None = None,
+    *,
+    dataset: str = catalog.DEFAULT_DATASET,
+    config: str | None = None,
+    split: str = catalog.DEFAULT_SPLIT,
+    task_ids: Sequence[str] | None = None,
+    limit: int | None = None,
+    model_name: str | None = None,
+    strategy: str | Callable[..., object] = "single_turn",
+    max_turns: int | None = None,
+    dialogue_limit: int | None = None,
+    observation_limit: int | None = None,
+    row_limit: int | None = None,
+    show_schema: bool = False,
+    refine: bool = False,
+    samples: int = 1,
+    temperature: float = 0.0,
+    top_p: float = 1.0,
+    max_new_tokens: int = 512,
+    seed: int = 0,
+    base_url: str | None = None,
+    provider: str | None = None,
+    revision: str | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    rules: str | None = None,
+    sandbox: str | None = None,
+    workers: int | None = None,
+    generations_dir: str | os.PathLike[str] = ROOT,
+) -> Path:
+    """Play tasks with `fn`, save each episode under `generations/`, and return the run's folder.
+
+    `fn` takes the conversation so far as one string and returns the reply. It may also be a model's name: one on the
+    Hub, a folder, one served at `base_url` or by `provider`, or the baseline `gold` or `noop`. `prompt_file` replaces
+    the opening message. A rerun with the same `model_name` and settings resumes.
+    """
+    check_workers(workers)
+    check_writable(Path(generations_dir, RUN_FILE))
+    if limit is not None and limit < 1:
+        raise InputError(f"limit must be at least 1, not {limit}.")
+    chosen = find_strategy(strategy)
+    if refine and chosen.name != "plan_solve":
+        raise InputError("refine is an option of the strategy plan_solve.")
+    prompt = None if prompt_file is None else read_prompt_file(Path(prompt_file))
+    try:
+        sampling = Sampling(temperature=temperature, top_p=top_p, max_new_tokens=max_new_tokens, seed=seed)
+        protocol = Protocol(
+            prompt=prompt,
+            show_schema=show_schema or "{schema}" in (prompt or ""),
+            max_turns=chosen.max_turns if max_turns is None or chosen.max_turns == 1 else max_turns,
+            dialogue_limit=dialogue_limit,
+            observation_limit=chosen.observation_limit if observation_limit is None else observation_limit,
+            row_limit=chosen.row_limit if row_limit is None else row_limit,
+            refine=refine,
+        )
+    except ValidationError as error:
+        raise InputError(f"Bad setting, {first_problem(error)}.") from None
+    if not 1 <= samples <= 10_000:
+        raise InputError(f"samples must be from 1 to 10,000, not {samples}.")
+    model = _open_model(fn, base_url=base_url, provider=provider, revision=revision, device=device, dtype=dtype)
+    with closing(model):
+        built = catalog.open_config(dataset, config, sandbox)
+        selected = _select(built, split, task_ids)[:limit]
+        arena = catalog.arena_for(built, rules, sandbox)
+        arena.warm_up(built.task(selected[0]))
+        settings = Settings(
+            model=model_name or (fn if isinstance(fn, str) else setting("EVAL_MODEL") or _name_for_one_run()),
+            model_options=_model_options(fn, model_name, base_url, provider=provider, revision=revision, dtype=dtype),
+            dataset=str(dataset).removeprefix("intercode/"),
+            config=built.config,
+            split=split,
+            dataset_revision=built.info.revision,
+            rules=arena.rules,
+            sandbox=arena.pool.kind,
+            strategy=chosen.name,
+            strategy_version=chosen.version,
+            counts="final" if isinstance(model, Baseline) else chosen.counts,
+            protocol=protocol,
+            sampling=sampling,
+            samples=samples,
+        )
+        run = Run.open(Path(generations_dir), settings, selected)
+        generated.append(run.folder.absolute())
+        _fill(run, Player(settings, built, arena, model, chosen), workers or model.concurrency)
+    return run.folder
+
+
+def _fill(run: Run, player: Player, workers: int) -> None:
+    rank, processes = process_share()
+    share = list(run.episodes())[rank::processes]
+    due = [episode for episode in share if run.status(*episode) != "finished"]
+    note(f"Generating into {run.folder}" + f", where {len(share) - len(due)} episodes are done" * (due != share) + ".")
+
+    def play(episode: tuple[str, int]) -> str:
+        generation = player.play(*episode)
+        run.write(generation)
+        return generation.reason if generation.status == "error" else ""
+
+    try:
+        failures = [reason for reason in stream(play, due, len(due), workers, progress="Generating") if reason]
+    except BaseException:
+        note(f"Stopped. Finished episodes are kept in {run.folder}; rerun with the same model name to resume.")
+        raise
+    if failures:
+        note(f"{len(failures)} episodes failed, and a rerun will fill them in. The first: {failures[0]}")
+
+
+def _select(built: BuiltConfig, split: str, task_ids: Sequence[str] | None) -> list[str]:
+    if not task_ids:
+        return [task.task_id for task in built.tasks(split)]
+    selected = list(dict.fromkeys([task_ids] if isinstance(task_ids, str) else task_ids))
+    for task_id in selected:
+        if (found := built.split_of(task_id)) != split:
+            raise InputError(f"The task {task_id} is in the split {found}, not {split}.")
+    return selected
+
+
+def _open_model(fn: object, **options: str | None) -> Model:
+    if isinstance(fn, str):
+        return Baseline(fn) if fn in BASELINES and not options["base_url"] else load_model(fn, **options)
+    if not callable(fn):
+        raise InputError(f"fn must be a function from a prompt to a reply, or a model's name, not {type(fn).__name__}.")
+    return FunctionModel(fn)
+
+
+def _name_for_one_run() -> str:
+    name = f"unnamed-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+    note(f"Nothing names this function, so this is a new run. To resume it, pass model_name={name!r}.")
+    return name
+
+
+def _model_options(fn: object, model_name: str | None, base_url: str | None, **options: str | None) -> dict[str, str]:
+    if isinstance(fn, str):
+        options["model"] = fn if model_name not in (None, fn) else None
+        if fn not in BASELINES and Path(fn).is_dir():  # training may have saved new weights in the same folder
+            files = sorted((path.name, path.stat().st_mtime_ns) for path in Path(fn).iterdir() if path.is_file())
+            options["files"] = short_hash(files)
+    if base_url:
+        parts = urlsplit(base_url)
+        options["base_url"] = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+    return {name: value for name, value in options.items() if value}

@@ -1,0 +1,83 @@
+"""`make_env`: the live environment, for those who write their own loop."""
+
+import random
+from typing import Self
+
+from intercode_hf import catalog
+from intercode_hf.envs.base import Observation
+from intercode_hf.envs.episode import Episode
+from intercode_hf.errors import InputError
+from intercode_hf.rewards.score import Score
+from intercode_hf.runs.predictions import as_task_id
+from intercode_hf.tasks import TaskView
+
+
+class LiveEnv:
+    """One episode at a time, on the tasks of one split. Make one for each thread."""
+
+    def __init__(self, dataset: str, config: str | None, split: str, rules: str | None, sandbox: str | None) -> None:
+        self._built = catalog.open_config(dataset, config, sandbox)
+        self.task_ids = [task.task_id for task in self._built.tasks(split)]
+        self._arena = catalog.arena_for(self._built, rules, sandbox)
+        self._arena.warm_up(self._built.task(self.task_ids[0]))
+        self._random = random.Random()
+        self._episode: Episode | None = None
+
+    def reset(self, task: object = None, *, seed: int | None = None) -> TaskView:
+        """Start an episode on a task given by id, row or position. With none, one is drawn at random."""
+        if seed is not None:
+            self._random.seed(seed)
+        if task is None:
+            task = self._random.choice(self.task_ids)
+        elif isinstance(task, int):
+            if not 0 <= task < len(self.task_ids):
+                raise InputError(f"There is no task at index {task}: the split has {len(self.task_ids)}.")
+            task = self.task_ids[task]
+        found = self._built.task(as_task_id(task))
+        self.close()
+        self._episode = self._arena.episode(found)
+        return self._episode.environment.view()
+
+    def act(self, action: str) -> Observation:
+        if not isinstance(action, str):
+            raise InputError(f"An action is a string, not {type(action).__name__}.")
+        return self._current().act(action)
+
+    def score(self) -> Score:
+        """Judge the present state; the episode may go on. The reason can reveal the gold's outcome."""
+        return self._current().score()
+
+    def close(self) -> None:
+        episode, self._episode = self._episode, None
+        if episode is not None:
+            episode.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _current(self) -> Episode:
+        if self._episode is None:
+            raise InputError("There is no episode yet. Call reset() first.")
+        return self._episode
+
+
+def make_env(
+    dataset: str = catalog.DEFAULT_DATASET,
+    config: str | None = None,
+    *,
+    split: str = catalog.DEFAULT_SPLIT,
+    rules: str | None = None,
+    sandbox: str | None = None,
+) -> LiveEnv:
+    """The environment behind the harness and the metric: reset to a task, act, score.
+
+    >>> with make_env("bash", config="sample") as env:
+    ...     task = env.reset("bash-sample-0001")
+    ...     observation = env.act("mkdir /garden/beds/east")
+    ...     env.score().reward
+    1.0
+    """
+    return LiveEnv(dataset, config, split, rules, sandbox)

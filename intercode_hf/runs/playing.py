@@ -1,0 +1,71 @@
+"""One episode of a run, played by a model under a strategy, or by a baseline."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from intercode_hf.built import BuiltConfig
+from intercode_hf.envs.episode import Arena
+from intercode_hf.errors import GoldUnavailableError, InputError, ModelError, SandboxError
+from intercode_hf.files import short_hash
+from intercode_hf.models.base import Model, Reply, Request
+from intercode_hf.runs.store import Generation, Settings
+from intercode_hf.settings import cores
+from intercode_hf.strategies import Strategy
+from intercode_hf.strategies.agent import Agent, OutOfTurns
+
+BASELINES = ("gold", "noop")
+
+
+class Baseline:
+    """`gold` plays each task's gold and `noop` does nothing, whatever the strategy."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.concurrency = cores()
+
+    def complete(self, request: Request) -> Reply:
+        raise InputError(f"The baseline {self.name} answers no prompts.")
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Player:
+    settings: Settings
+    built: BuiltConfig
+    arena: Arena
+    model: Model
+    strategy: Strategy
+
+    def play(self, task_id: str, sample: int) -> Generation:
+        """A fault of the sandbox or the model's server is recorded. Any other exception stops the run."""
+        # From the episode and not from its place in the run, so that sharing out the work changes nothing.
+        seed = int(short_hash([self.settings.sampling.seed, task_id, sample]), 16) % 2**30
+        generation = Generation(task_id=task_id, sample=sample)
+        with self.arena.episode(self.built.task(task_id)) as episode:
+            agent = Agent(
+                episode,
+                self.model,
+                self.settings.protocol,
+                self.settings.sampling.model_copy(update={"seed": seed}),
+            )
+            try:
+                with suppress(OutOfTurns):
+                    if not isinstance(self.model, Baseline):
+                        self.strategy.play(agent)
+                    elif self.model.name == "gold":
+                        actions = episode.environment.gold_actions()
+                        agent.protocol = agent.protocol.model_copy(update={"max_turns": len(actions)})
+                        for action in actions:
+                            agent.act(action)
+            except GoldUnavailableError as error:
+                generation.status, generation.reason = "unavailable", str(error)
+            except (ModelError, SandboxError) as error:
+                generation.status, generation.reason = "error", str(error)
+        generation.turns, generation.calls, generation.notes = agent.turns, agent.calls, agent.notes
+        generation.saw_reward = agent.saw_reward
+        for count in ("prompt_tokens", "completion_tokens"):
+            reported = [getattr(call.reply, count) for call in agent.calls]
+            setattr(generation, count, sum(reported) if reported and None not in reported else None)
+        return generation

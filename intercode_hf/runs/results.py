@@ -1,0 +1,134 @@
+"""The format of results.json."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from intercode_hf.files import open_atomically, read_stored
+from intercode_hf.models.base import Message, Sampling
+from intercode_hf.runs.store import Recorded
+from intercode_hf.strategies.agent import Counts, Turn
+
+Status = Literal["scored", "missing", "unavailable", "error"]
+
+
+class TaskResult(BaseModel):
+    """One episode. Only `scored` means that the model was judged; the others have no reward."""
+
+    task_id: str
+    sample: int = 0
+    status: Status = "scored"
+    reward: float | None = None  # the one that counts: the best or the final
+    success: bool = False
+    reason: str = ""
+    best_reward: float | None = None
+    final_reward: float | None = None
+    differences: list[str] = []
+    error_rate: float = 0.0  # the share of its turns that were invalid
+    solved_at_turn: int | None = None
+    difficulty: str | None = None
+    group: str | None = None  # its file system or database
+    query: str = ""
+    gold: str = ""
+    turns: list[Turn] = []  # as replayed
+    conversation: list[Message] = []  # as generated
+    saw_reward: bool = False
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    notes: dict[str, Any] = {}
+    recorded: Recorded | None = None
+
+
+class Rates(BaseModel):
+    """Over scored episodes; None if there are none."""
+
+    scored: int = 0
+    success_rate: float | None = None
+    success_interval: tuple[float, float] | None = None  # 95%, with the samples of a task as one cluster
+    mean_reward: float | None = None
+    error_rate: float | None = None
+    mean_turns: float | None = None
+
+
+class Summary(Rates):
+    tasks: int = 0
+    episodes: int = 0
+    missing: int = 0
+    unavailable: int = 0
+    error: int = 0
+    complete: bool = True
+    pass_at_k: dict[int, float] = {}
+    success_by_turn: list[float] = []
+    by_difficulty: dict[str, Rates] = {}
+    by_group: dict[str, Rates] = {}
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    recorded: Rates | None = None  # the figures in an imported log
+    same_verdict: int | None = None  # how many replays agree with that log
+
+
+class RunInfo(BaseModel):
+    """All that is needed to repeat a run. What a predictions file cannot tell is None."""
+
+    model: str
+    dataset: str
+    config: str
+    split: str
+    dataset_revision: str
+    rules: str
+    sandbox: str
+    split_size: int
+    partial: bool  # it covers only a part of the split
+    counts: Counts = "final"
+    saw_reward: bool | None = None
+    strategy: str | None = None
+    strategy_version: str | None = None
+    max_turns: int | None = None
+    show_schema: bool | None = None
+    dialogue_limit: int | None = None
+    observation_limit: int | None = None
+    row_limit: int | None = None
+    refine: bool | None = None
+    prompt: str | None = None
+    sampling: Sampling | None = None
+    samples: int | None = None
+    model_options: dict[str, str] = {}
+    generated_in: str | None = None  # the sandbox that the model acted in
+    imported_from: list[str] = []
+    command: str
+    version: str
+    date: str
+
+
+class Results(BaseModel):
+    format_version: int = 1
+    run: RunInfo
+    summary: Summary
+    tasks: list[TaskResult]
+
+
+def read_results(path: Path) -> Results:
+    return read_stored(path, Results, "a results file")
+
+
+def write_results(
+    path: Path, tasks: Iterable[TaskResult], conclude: Callable[[], tuple[RunInfo, Summary]]
+) -> tuple[RunInfo, Summary]:
+    """Episodes wait on disk, one a line, so memory does not grow with them. `conclude` is called after the last."""
+    with open_atomically(path) as file, tempfile.TemporaryFile(dir=path.parent) as waiting:
+        for index, task in enumerate(tasks):
+            waiting.write(b",\n" * bool(index) + task.model_dump_json().encode())
+        run, summary = conclude()
+        file.write(f'{{"format_version": {Results.model_fields["format_version"].default},\n'.encode())
+        file.write(
+            f'"run": {run.model_dump_json(indent=1)},\n"summary": {summary.model_dump_json(indent=1)},\n'.encode()
+        )
+        file.write(b'"tasks": [\n')
+        waiting.seek(0)
+        shutil.copyfileobj(waiting, file)
+        file.write(b"\n]}\n")
+    return run, summary

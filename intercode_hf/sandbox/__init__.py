@@ -1,0 +1,1 @@
+"""Where untrusted commands run: one long-lived worker in a container or under bubblewrap."""

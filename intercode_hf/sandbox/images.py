@@ -1,0 +1,82 @@
+"""Docker images, built on first use and named after what they are built from."""
+
+import getpass
+import io
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import docker
+from docker.errors import APIError, BuildError, ImageNotFound
+from filelock import FileLock
+
+from intercode_hf.errors import SandboxError
+from intercode_hf.files import read_text, short_hash
+from intercode_hf.settings import setting
+from intercode_hf.terminal import note
+
+LABEL = "intercode_hf"
+
+
+def engine_lock(purpose: str) -> FileLock:
+    """Shared by every run of this user, whatever its cache, because they share the engine."""
+    return FileLock(Path(tempfile.gettempdir()) / f"intercode-{getpass.getuser()}-{purpose}.lock")
+
+
+def image_id(client: docker.DockerClient, image: Path | str, rebuild: bool = False) -> str:
+    if isinstance(image, str):
+        return _find(client, image) or _pull(client, image)
+    dockerfile, base = read_text(image, max_mb=1), setting("INTERCODE_BASE_IMAGE")
+    tag = f"intercode-{image.stem.partition('-')[0].lower()}:{short_hash([dockerfile, base])}"
+    if not rebuild and (found := _find(client, tag)):
+        return found
+    with engine_lock("build"):
+        found = _find(client, tag)
+        if rebuild or not found:
+            _build(client, dockerfile, tag, base, use_cache=not rebuild)
+        if rebuild and found:
+            _remove_volumes(client, found)
+    return image_id(client, tag)
+
+
+def _find(client: docker.DockerClient, name: str) -> str | None:
+    try:
+        return str(client.images.get(name).id)
+    except ImageNotFound:
+        return None
+
+
+def _pull(client: docker.DockerClient, name: str) -> str:
+    note(f"Pulling the image {name}.")
+    try:
+        return str(client.images.pull(name).id)
+    except APIError as error:
+        raise SandboxError(f"Cannot get the image {name}: {error.explanation}") from None
+
+
+def _build(client: docker.DockerClient, dockerfile: str, tag: str, base: str | None, use_cache: bool) -> None:
+    note(f"Building the image {tag}. This happens once and takes a few minutes.")
+    try:
+        client.images.build(
+            fileobj=io.BytesIO(dockerfile.encode()),
+            tag=tag,
+            buildargs={"BASE": base} if base else None,
+            # An engine with no bridge can only install packages through the host's network.
+            network_mode=None if client.networks.list(names=["bridge"]) else "host",
+            nocache=not use_cache,
+            rm=True,
+            forcerm=True,
+        )
+    except (BuildError, APIError) as error:
+        log = [str(step.get("stream", "")) for step in getattr(error, "build_log", [])]
+        raise SandboxError(
+            f"Cannot build the image {tag}: {error}\n{''.join(log)[-600:]}\n"
+            "With no registry in reach, set INTERCODE_BASE_IMAGE to a Debian 12 image that you have, "
+            "or use --sandbox local."
+        ) from None
+
+
+def _remove_volumes(client: docker.DockerClient, image: str) -> None:
+    for volume in client.volumes.list(filters={"label": f"{LABEL}={image}"}):
+        with suppress(APIError):  # another run still uses it
+            volume.remove()

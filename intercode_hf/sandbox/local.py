@@ -1,0 +1,152 @@
+"""Starts workers under bubblewrap, on the host's own tools or on a root folder exported from an image."""
+
+import os
+import selectors
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from intercode_hf.errors import InputError
+from intercode_hf.sandbox import seccomp
+from intercode_hf.sandbox.connection import STDERR, STDOUT, WORKER_COMMAND, Connection
+from intercode_hf.sandbox.spec import Sandbox, SandboxSpec
+from intercode_hf.settings import home, setting
+
+NOBODY = 65534
+PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib32", "lib64", "libx32")
+# The rest of the host's /etc may hold credentials.
+HARMLESS_IN_ETC = ("alternatives", "ld.so.cache", "magic", "networks", "os-release", "services", "shells")
+ACCOUNTS = {
+    "/etc/passwd": "root:x:0:0:root:/root:/bin/bash\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
+    "/etc/group": "root:x:0:\nnogroup:x:65534:\n",
+}
+INSTALLERS = {
+    "apt-get": "sudo sh -c 'apt-get update && apt-get install -y bubblewrap python3'",
+    "dnf": "sudo dnf install -y bubblewrap python3",
+    "pacman": "sudo pacman -S --needed bubblewrap python",
+    "zypper": "sudo zypper install -y bubblewrap python3",
+}
+
+
+def problem() -> str | None:
+    if sys.platform != "linux" or os.uname().machine not in seccomp.SYSCALLS:
+        return "use Linux on x86-64 or Arm64, for bubblewrap"
+    if not shutil.which("bwrap") or not shutil.which("python3", path=PATH):
+        commands = [command for tool, command in INSTALLERS.items() if shutil.which(tool)]
+        return "bubblewrap and a system python3 are needed" + "".join(f"; run `{c}`" for c in commands[:1])
+    command = [*_isolation(), "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    trial = subprocess.run(command, capture_output=True, text=True, **_launch_options())
+    if trial.returncode == 0:
+        return None
+    restricted = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns").exists()
+    switch = "kernel.apparmor_restrict_unprivileged_userns=0" if restricted else "user.max_user_namespaces=15000"
+    return f"bubblewrap may not make namespaces ({trial.stderr.strip()}); run `sudo sysctl -w {switch}`"
+
+
+def launch(spec: SandboxSpec) -> Sandbox:
+    return Connection(Bubble(spec), spec)
+
+
+class Bubble:
+    def __init__(self, spec: SandboxSpec) -> None:
+        files = {path: _readable(text.encode()) for path, text in {**ACCOUNTS, **spec.etc_files()}.items()}
+        call_filter = _readable(seccomp.program())
+        try:
+            options = ["--hostname", spec.hostname, "--seccomp", str(call_filter), *_file_system(spec, files)]
+            self.process = subprocess.Popen(
+                [*_isolation(), *options, *WORKER_COMMAND],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                pass_fds=[call_filter, *files.values()],
+                **_launch_options(),
+            )
+        finally:
+            for descriptor in (call_filter, *files.values()):
+                os.close(descriptor)
+        assert self.process.stdin and self.process.stdout and self.process.stderr
+        self._input = self.process.stdin
+        self._outputs = selectors.PollSelector()
+        self._outputs.register(self.process.stderr, selectors.EVENT_READ, STDERR)
+        self._outputs.register(self.process.stdout, selectors.EVENT_READ, STDOUT)
+
+    def send(self, data: bytes) -> None:
+        unsent = memoryview(data)
+        while unsent:
+            unsent = unsent[os.write(self._input.fileno(), unsent) :]
+
+    def receive(self, timeout: float) -> tuple[int, bytes]:
+        ready = self._outputs.select(timeout)
+        if not ready:
+            raise TimeoutError
+        for source, _ in ready:
+            if data := os.read(source.fd, 2**16):
+                return source.data, data
+        raise EOFError
+
+    def close(self) -> None:
+        with self.process, suppress(ProcessLookupError):
+            if self.process.returncode is None:
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+
+def _launch_options() -> dict[str, Any]:
+    # The process limit does not bind root, and root's files would be the sandbox's own.
+    account = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+    return {"env": {"PATH": PATH}, "cwd": "/", "start_new_session": True, **account}
+
+
+@cache
+def _supports(option: str) -> bool:
+    return option in subprocess.run(["bwrap", "--help"], capture_output=True, text=True).stdout
+
+
+def _isolation() -> list[str]:
+    return [
+        str(shutil.which("bwrap")),
+        *("--unshare-all", "--unshare-user", "--uid", "0", "--gid", "0", "--as-pid-1"),
+        *("--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE"),
+        *(["--disable-userns"] if _supports("--disable-userns") else []),
+    ]
+
+
+def _file_system(spec: SandboxSpec, files: dict[str, int]) -> list[str]:
+    exported = setting("INTERCODE_ROOTFS")
+    root = Path(exported or "/").absolute()
+    if not (root / "usr").is_dir():
+        raise InputError(f"INTERCODE_ROOTFS is {root}, which has no usr folder.")
+    size = ["--size", str(2 * spec.limits.disk_mb * 2**20)] if _supports("--size") else []
+    arguments = [*size, "--tmpfs", "/", "--proc", "/proc", "--dev", "/dev", "--mqueue", "/dev/mqueue"]
+    for name in ("usr", *PROGRAM_FOLDERS):
+        path = root / name
+        arguments += ["--symlink", os.readlink(path)] if path.is_symlink() else ["--ro-bind-try", str(path)]
+        arguments.append(f"/{name}")
+    if exported:
+        return arguments + [a for name in ("etc", "var", "opt") for a in ("--ro-bind", f"{root}/{name}", f"/{name}")]
+    hidden = ["/etc", "/var", "/opt", *_private_folders()]
+    arguments += [argument for path in hidden for argument in ("--tmpfs", path)]
+    arguments += [a for name in HARMLESS_IN_ETC for a in ("--ro-bind-try", f"/etc/{name}", f"/etc/{name}")]
+    arguments += [a for path, descriptor in files.items() for a in ("--file", str(descriptor), path)]
+    return arguments + [argument for path in hidden for argument in ("--remount-ro", path)]
+
+
+def _private_folders() -> list[str]:
+    """Golds and tokens lie in these, and they are under /usr in many containers."""
+    package = Path(__file__).parent.parent
+    folders = {path.resolve() for path in (package, package / "builders", home(), Path.cwd(), Path.home())}
+    exposed = {path for path in folders if path.parts[1:2] == ("usr",) and len(path.parts) > 3 and path.is_dir()}
+    return sorted(str(path) for path in exposed if exposed.isdisjoint(path.parents))
+
+
+def _readable(data: bytes) -> int:
+    outlet, inlet = os.pipe()
+    os.write(inlet, data)
+    os.close(inlet)
+    return outlet

@@ -1,0 +1,107 @@
+"""Warm sandboxes, lent to one episode at a time, and the choice of back end."""
+
+import atexit
+import os
+import pkgutil
+import threading
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from intercode_hf.errors import SandboxError, unknown
+from intercode_hf.sandbox.spec import Sandbox, SandboxSpec
+from intercode_hf.settings import cores, setting
+from intercode_hf.terminal import note
+
+BACK_ENDS = ("docker", "local")
+
+
+def back_end_problem(kind: str) -> str | None:
+    """Why this back end cannot be used, with the fix; None if it can."""
+    problem: str | None = import_module(f"intercode_hf.sandbox.{kind}").problem()
+    return problem
+
+
+class InProcess:
+    """Stands in for a sandbox around a service that guards itself."""
+
+    def __init__(self, spec: SandboxSpec) -> None:
+        self._service = pkgutil.resolve_name(spec.service)(spec.worker_settings())
+
+    def call(self, method: str, /, **arguments: Any) -> Any:
+        return getattr(self._service, method)(**arguments)
+
+    def close(self) -> None:
+        self._service = None
+
+
+class Pool:
+    def __init__(self, kind: str, problem: str | None = None) -> None:
+        self.kind = kind
+        self._problem = problem
+        self._idle: dict[SandboxSpec, list[Sandbox]] = {}
+        self._starting = 0
+        self._changed = threading.Condition()
+
+    def check(self, spec: SandboxSpec) -> None:
+        if spec.needs_docker and self.kind != "docker":
+            cause = back_end_problem("docker") or "use --sandbox docker"
+            raise SandboxError(f"These tasks run only in Docker: {cause}.")
+        if self._problem and not (spec.safe_in_process and self.kind == "local"):
+            raise SandboxError(self._problem)
+
+    def take(self, spec: SandboxSpec, fresh: bool = False) -> Sandbox:
+        with self._changed:
+            idle = [] if fresh else self._idle.setdefault(spec, [])
+            # While every core is starting one, a busy sandbox is likely to come back sooner.
+            self._changed.wait_for(lambda: idle or self._starting < cores())
+            if idle:
+                return idle.pop()
+            self._starting += 1
+        try:
+            return self._start(spec)
+        finally:
+            with self._changed:
+                self._starting -= 1
+                self._changed.notify_all()
+
+    def give_back(self, spec: SandboxSpec, sandbox: Sandbox) -> None:
+        with self._changed:
+            self._idle.setdefault(spec, []).append(sandbox)
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        """Stop the idle sandboxes. The pool stays usable."""
+        with self._changed:
+            sandboxes = [idle.pop() for idle in self._idle.values() for _ in range(len(idle))]
+        for sandbox in sandboxes:
+            sandbox.close()
+
+    def _start(self, spec: SandboxSpec) -> Sandbox:
+        self.check(spec)
+        if spec.safe_in_process and self.kind == "local":
+            return InProcess(spec)
+        sandbox: Sandbox = import_module(f"intercode_hf.sandbox.{self.kind}").launch(spec)
+        return sandbox
+
+
+def shared_pool(kind: str | None = None) -> Pool:
+    """This process's pool for `auto`, `docker` or `local`. Its sandboxes stay warm until the process ends."""
+    kind = (kind or setting("INTERCODE_SANDBOX") or "auto").lower()
+    if kind not in ("auto", *BACK_ENDS):
+        raise unknown("sandbox", kind, ("auto", *BACK_ENDS))
+    return _shared_pool(kind, os.getpid())
+
+
+@cache
+def _shared_pool(kind: str, pid: int) -> Pool:
+    if kind != "auto":
+        problem = back_end_problem(kind)
+        pool = Pool(kind, problem and f"The {kind} sandbox cannot be used: {problem}.")
+        atexit.register(lambda: pool.close() if os.getpid() == pid else None)  # a fork must leave ours alone
+        return pool
+    no_docker = back_end_problem("docker")
+    if no_docker and (no_local := back_end_problem("local")):
+        return Pool("local", f"There is no sandbox to run in. Either: {no_local}. Or: {no_docker}.")
+    note(f"Sandbox: local, because {no_docker.partition(';')[0]}." if no_docker else "Sandbox: docker.")
+    return _shared_pool("local" if no_docker else "docker", pid)

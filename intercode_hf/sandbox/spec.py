@@ -1,0 +1,66 @@
+"""What an environment asks of a sandbox, and what it gets."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from intercode_hf.errors import SandboxError
+
+IMAGES = Path(__file__).parent.parent / "images"
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 10
+    memory_mb: int = 512
+    processes: int = 256
+    disk_mb: int = 256
+    files: int = 20_000
+    output_bytes: int = 1_000_000
+
+    def notice(self, limit: str) -> str:
+        """What the model is told when an action hits `limit`."""
+        amounts = {
+            "time": f"{self.seconds:g} s",
+            "memory": f"{self.memory_mb} MB",
+            "processes": f"{self.processes} processes",
+            "disk": f"{self.disk_mb} MB or {self.files:,} files",
+            "output": f"{self.output_bytes:,} bytes",
+        }
+        return f"[Stopped: hit the {'process' if limit == 'processes' else limit} limit of {amounts[limit]}]"
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    """Sandboxes with equal specs are interchangeable."""
+
+    image: Path | str  # a Dockerfile, or the name of an image
+    service: str = "intercode_hf.sandbox.worker.shell:Shell"
+    modules: tuple[str, ...] = ()  # sent along with the service's own
+    limits: Limits = Limits()
+    needs_docker: bool = False
+    safe_in_process: bool = False  # the service starts no process and guards itself
+    hostname: str = "intercode"
+    clock_shift: int = 0
+
+    def etc_files(self) -> dict[str, str]:
+        return {
+            "/etc/hostname": f"{self.hostname}\n",
+            "/etc/hosts": f"127.0.0.1\tlocalhost\n127.0.1.1\t{self.hostname}\n",
+            "/etc/resolv.conf": "nameserver 127.0.0.1\n",
+        }
+
+    def worker_settings(self) -> dict[str, Any]:
+        return {"limits": asdict(self.limits), "etc": self.etc_files(), "clock_shift": self.clock_shift}
+
+
+class SandboxDiedError(SandboxError):
+    """This sandbox is gone, or unfit for use. Another one may work."""
+
+
+class Sandbox(Protocol):
+    def call(self, method: str, /, **arguments: Any) -> Any:
+        """Call a method of the spec's service. Arguments and result are plain JSON data."""
+        ...
+
+    def close(self) -> None: ...

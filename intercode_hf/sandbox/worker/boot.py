@@ -1,0 +1,34 @@
+"""The first line a sandbox reads. It makes the modules sent with it importable, so images hold none."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+
+class SentModules:
+    def __init__(self, sources: dict[str, str]) -> None:
+        self.sources = sources
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        is_package = any(sent.startswith(name + ".") for sent in self.sources)
+        if is_package or name in self.sources:
+            return ModuleSpec(name, self, is_package=is_package)  # type: ignore[arg-type]
+        return None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        exec(compile(self.get_source(module.__name__), module.__name__, "exec"), vars(module))
+
+    def get_source(self, name: str) -> str:
+        return self.sources.get(name, "")
+
+
+def boot(sources: dict[str, str], service: str, settings: dict[str, Any]) -> None:
+    sys.meta_path.insert(0, SentModules(sources))
+    importlib.import_module("intercode_hf.sandbox.worker.main").serve(service, settings)

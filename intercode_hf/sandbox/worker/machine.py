@@ -1,0 +1,238 @@
+"""A sandbox that runs untrusted processes: it holds them to the limits, and resets between episodes."""
+
+from __future__ import annotations
+
+import glob
+import os
+import select
+import signal
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from intercode_hf.sandbox.worker import processes, trees
+from intercode_hf.sandbox.worker.scratch import Scratch
+from intercode_hf.sandbox.worker.service import Service
+
+TICK_SECONDS = 0.05
+MAX_STRETCH = 6  # how far waiting for a busy machine's cores may stretch the time limit
+KEPT_TREES = 8
+KERNEL_LEFTOVERS = ("sysvipc/shm", "sysvipc/sem", "sysvipc/msg")
+# One huge request meets a backstop before the watch can see it. This is how programs report that.
+SYMPTOMS = {
+    "memory": (b"MemoryError", b"annot allocate", b"memory exhausted", b"ut of memory"),
+    "disk": (b"No space left on device", b"File size limit exceeded", b"File too large"),
+}
+
+
+class Pipe:
+    """Collects what processes write to `inlet`."""
+
+    def __init__(self) -> None:
+        self.outlet, self.inlet = os.pipe()
+        os.set_blocking(self.outlet, False)
+        self.data = bytearray()
+        self.open = True
+
+    def fileno(self) -> int:
+        return self.outlet
+
+    def collect(self) -> None:
+        with suppress(BlockingIOError):
+            chunk = os.read(self.outlet, 2**16)
+            self.data += chunk
+            self.open = bool(chunk)
+
+
+class Clock:
+    """The time an action has used, leaving out time it spent waiting for a core."""
+
+    def __init__(self) -> None:
+        self.started = self.last_tick = time.monotonic()
+        self.asleep = 0.0
+        self.cpu_at_first_tick: float | None = None
+
+    def tick(self, usage: processes.Usage) -> float:
+        now = time.monotonic()
+        if self.cpu_at_first_tick is None:
+            self.cpu_at_first_tick = usage.cpu_seconds
+        if not usage.working:
+            self.asleep += now - self.last_tick
+        self.last_tick = now
+        passed = now - self.started
+        return max(min(passed, self.asleep + usage.cpu_seconds - self.cpu_at_first_tick), passed / MAX_STRETCH)
+
+
+class Machine(Service):
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__(settings)
+        for path, text in settings["etc"].items():
+            with suppress(OSError), open(path, "w") as file:  # Docker fills these from the host
+                file.write(text)
+        self.clock_shift = settings["clock_shift"]
+        self.fake_clock = _fake_clock(self.clock_shift)
+        self.scratch = Scratch(self.limits.files)
+        self.found = self.scratch.scan()
+        self.trees: dict[str, list[trees.Entry]] = {}
+        self.residents: set[int] = set()  # our own processes, which outlive an episode
+        self.exits: dict[int, int] = {}
+        self.unread_pipes: list[Pipe] = []
+        self.background_breach: str | None = None
+        self.pristine = self.fingerprint()
+        self.child_ended = Pipe()
+        os.set_blocking(self.child_ended.inlet, False)
+        signal.set_wakeup_fd(self.child_ended.inlet, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+
+    def reset(self, name: str, tree: list[trees.Entry] | None = None, now: int | None = None) -> str:
+        """Start an episode on the named tree: `ready`, `send tree`, `spoiled` or `refused: why`."""
+        if tree is not None:
+            self.trees = dict([*self.trees.items(), (name, tree)][-KEPT_TREES:])
+        if name not in self.trees:
+            return "send tree"
+        self.finish()
+        used = bool(self.scratch.baseline)
+        try:
+            start = (now or int(time.time())) + self.clock_shift
+            if self.fingerprint() != self.pristine or not self.scratch.restore(self.trees[name], self.found, start):
+                return "spoiled"
+        except (OSError, RecursionError) as error:
+            return "spoiled" if used else f"refused: {error}"
+        self.found = dict(self.scratch.baseline)
+        return "ready"
+
+    def finish(self) -> None:
+        """End the episode's processes."""
+        processes.kill_all(spare=self.residents)
+        if self.needs_patrol:
+            self.found = self.scratch.scan()
+        while self.unread_pipes:
+            os.close(self.unread_pipes.pop().outlet)
+        self.needs_patrol, self.background_breach = False, None
+
+    def changes(self) -> list[dict[str, Any]]:
+        return self.scratch.changes(self.scratch.scan() if self.needs_patrol else self.found)
+
+    def export_tree(self) -> list[trees.Entry]:
+        made = self.found.keys() - {"/", *self.scratch.fixed, *self.scratch.skeleton}
+        entries = [trees.to_entry(path, self.found[path]) for path in sorted(made)]
+        return [entry for entry in entries if entry["kind"] != "special" and entry["path"][:5] != "/dev/"]
+
+    def fingerprint(self) -> object:
+        return (
+            processes.traits(1),
+            os.listxattr("/"),
+            [processes.read_proc(name) for name in KERNEL_LEFTOVERS],
+        )
+
+    def patrol(self) -> None:
+        processes.reap()
+        breach = self.breach(processes.usage())
+        if breach:
+            self.stop(breach, self.residents)
+            self.background_breach = breach
+
+    def breach(self, usage: processes.Usage) -> str | None:
+        if usage.threads > self.limits.processes:
+            return "processes"
+        memory = self.limits.memory_mb * 2**20
+        if usage.memory_bytes > memory and processes.proportional_memory_bytes() > memory:
+            return "memory"
+        return "disk" if self.disk_is_full(self.scratch.scan(), processes.unnamed_file_bytes()) else None
+
+    def disk_is_full(self, found: dict[str, os.stat_result], unnamed_bytes: int = 0) -> bool:
+        grown = self.scratch.grown_bytes(found) + unnamed_bytes
+        return self.scratch.overgrown or bool(grown > self.limits.disk_mb * 2**20)
+
+    def stop(self, breach: str, spare: set[int]) -> None:
+        processes.kill_all(spare)
+        if breach == "disk":
+            with suppress(OSError, RecursionError):
+                self.scratch.remove_written_since(self.found)
+        self.found = self.scratch.scan()
+
+    def supervise(
+        self, finished: Callable[[], bool], pipes: Sequence[Pipe], seconds: float, spare: set[int]
+    ) -> str | None:
+        """Wait for an action, and name the limit it broke, if any. A breach ends all but `spare`."""
+        for pipe in pipes:
+            os.close(pipe.inlet)
+        breach = self.wait(finished, pipes, seconds)
+        survivors = processes.others() - self.residents
+        self.needs_patrol = bool(survivors)
+        if len(survivors) > self.limits.processes:
+            breach = "processes"
+        if not breach:
+            found = self.scratch.scan()
+            breach = "disk" if self.disk_is_full(found) else None
+        if breach:
+            self.stop(breach, spare)
+        else:
+            self.found = found
+        for pipe in pipes:
+            del pipe.data[self.limits.output_bytes :]
+            self.unread_pipes.append(pipe)  # closing it would kill a background writer
+        while len(self.unread_pipes) > 64:
+            os.close(self.unread_pipes.pop(0).outlet)
+        breach, self.background_breach = breach or self.background_breach, None
+        return breach
+
+    def wait(self, finished: Callable[[], bool], pipes: Sequence[Pipe], seconds: float) -> str | None:
+        clock, next_tick = Clock(), time.monotonic() + TICK_SECONDS
+        while not finished():
+            self.collect(pipes, timeout=max(0, next_tick - time.monotonic()))
+            if self.overflowed(pipes):
+                return "output"
+            if time.monotonic() >= next_tick:
+                usage = processes.usage()
+                breach = "time" if clock.tick(usage) >= seconds else self.breach(usage)
+                if breach:
+                    return breach
+                next_tick = time.monotonic() + TICK_SECONDS
+        self.drain(pipes)
+        return "output" if self.overflowed(pipes) else None
+
+    def drain(self, pipes: Sequence[Pipe]) -> None:
+        """Read what is left. `tee >(wc -l)` prints after its shell has gone, but `sleep 99 &` never will."""
+        deadline = time.monotonic() + 0.5
+        while any(pipe.open for pipe in pipes) and not self.overflowed(pipes):
+            if self.collect(pipes, timeout=0.002) and time.monotonic() < deadline:
+                continue
+            if time.monotonic() >= deadline or not processes.usage().working:
+                self.collect(pipes, timeout=0)
+                return
+
+    def collect(self, pipes: Sequence[Pipe], timeout: float) -> bool:
+        sources: list[Pipe | int] = [0, self.child_ended, *(pipe for pipe in pipes if pipe.open)]
+        ready = select.select(sources, [], [], timeout)[0]
+        for source in ready:
+            if not isinstance(source, Pipe):  # the harness is silent while it waits, so it has gone
+                os._exit(0)
+            source.collect()
+        if self.child_ended.data:
+            self.child_ended.data.clear()
+            self.exits.update(processes.reap())
+        return bool(ready)
+
+    def overflowed(self, pipes: Sequence[Pipe]) -> bool:
+        return any(len(pipe.data) > self.limits.output_bytes for pipe in pipes)
+
+
+def symptom(output: bytes | bytearray) -> str | None:
+    tail = output[-300:]
+    return next((limit for limit, signs in SYMPTOMS.items() if any(sign in tail for sign in signs)), None)
+
+
+def memory_file(content: bytes = b"") -> int:
+    descriptor = os.memfd_create("intercode")
+    os.pwrite(descriptor, content, 0)
+    return descriptor
+
+
+def _fake_clock(shift: int) -> dict[str, str]:
+    if not shift:
+        return {}
+    for library in glob.glob("/usr/lib/*/faketime/libfaketime.so.1"):
+        return {"LD_PRELOAD": library, "FAKETIME": f"+{shift}", "NO_FAKE_STAT": "1", "FAKE_UTIME": "0"}
+    raise OSError("another clock needs libfaketime; install it, or use Docker")

@@ -1,0 +1,107 @@
+"""Every process in the sandbox but the worker: what they use, and ending them."""
+
+from __future__ import annotations
+
+import os
+import signal
+import stat
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple
+
+PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
+TICKS_PER_SECOND = os.sysconf("SC_CLK_TCK")
+GONE = (FileNotFoundError, ProcessLookupError)
+
+
+class Usage(NamedTuple):
+    threads: int
+    memory_bytes: int
+    cpu_seconds: float
+    working: bool  # some process is running, or would be if a core were free
+
+
+def others() -> set[int]:
+    return {int(name) for name in os.listdir("/proc") if name.isdigit()} - {1}
+
+
+def read_proc(path: str) -> bytes:
+    try:
+        with open(f"/proc/{path}", "rb", buffering=0) as file:
+            return file.read(8192)
+    except GONE:
+        return b""
+
+
+def status_fields(pid: int) -> list[bytes]:
+    """The fields of proc_pid_stat(5) from the state on; none if the process is gone."""
+    return read_proc(f"{pid}/stat").rpartition(b")")[2].split()
+
+
+def usage() -> Usage:
+    fields = [found for found in map(status_fields, others()) if found]
+    reaped = os.times()
+    ticks = sum(int(count) for process in fields for count in process[11:15])
+    return Usage(
+        threads=sum(int(process[17]) for process in fields),
+        memory_bytes=sum(int(process[21]) for process in fields) * PAGE_BYTES,
+        cpu_seconds=ticks / TICKS_PER_SECOND + reaped.children_user + reaped.children_system,
+        working=any(process[0] in b"RD" for process in fields),
+    )
+
+
+def proportional_memory_bytes() -> int:
+    """Slower than `usage`, but counts a page that forked processes share only once."""
+    total = 0
+    for pid in others():
+        try:
+            total += int(read_proc(f"{pid}/smaps_rollup").partition(b"\nPss:")[2].split()[0]) * 1024
+        except (PermissionError, IndexError):
+            total += sum(map(int, status_fields(pid)[21:22])) * PAGE_BYTES
+    return total
+
+
+def unnamed_file_bytes() -> int:
+    """Space held by files that are open but deleted, which no walk of the tree finds."""
+    sizes = {}
+    for pid in others():
+        with suppress(OSError):
+            for descriptor in os.listdir(f"/proc/{pid}/fd"):
+                found = os.stat(f"/proc/{pid}/fd/{descriptor}")
+                if stat.S_ISREG(found.st_mode) and found.st_nlink == 0:
+                    sizes[found.st_dev, found.st_ino] = found.st_blocks * 512
+    return sum(sizes.values())
+
+
+def traits(pid: int) -> object:
+    """What another process of the same user can change about this one, and its children would inherit."""
+    scheduling = os.getpriority(os.PRIO_PROCESS, pid), os.sched_getscheduler(pid), os.sched_getaffinity(pid)
+    return scheduling, read_proc(f"{pid}/limits"), read_proc(f"{pid}/oom_score_adj")
+
+
+def reap() -> dict[int, int]:
+    """Collect the children that have ended, with the exit status that a shell would report."""
+    ended = {}
+    with suppress(ChildProcessError):
+        while True:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if not pid:
+                break
+            code = os.waitstatus_to_exitcode(status)
+            ended[pid] = code if code >= 0 else 128 - code
+    return ended
+
+
+def kill_all(spare: Collection[int] = ()) -> None:
+    """Return once nothing but `spare` is left. If the others outrun us by forking, no one is spared."""
+    patience = time.monotonic() + (1 if spare else 0)
+    while True:
+        victims = others().difference(spare)
+        if not victims:
+            return
+        for pid in victims if time.monotonic() < patience else [-1]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.0001)
+        reap()

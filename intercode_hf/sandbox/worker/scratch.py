@@ -1,0 +1,167 @@
+"""The writable part of the sandbox: laying out a task's tree, and finding what has changed since."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from intercode_hf.sandbox.worker import trees
+from intercode_hf.sandbox.worker.contents import content_digest, raw_digest
+from intercode_hf.sandbox.worker.trees import Entry
+
+Listing = dict[str, os.stat_result]
+
+FOLDERS = {"/home": 0o755, "/mnt": 0o755, "/root": 0o700, "/run": 0o755, "/srv": 0o755, "/tmp": 0o1777}
+FOLDER_TIME = 1_700_000_000
+CLOCK_GRAIN_NS = 20_000_000  # a file's times may not move when it is changed twice within this
+MAX_PATH_LENGTH = 3000
+
+
+class Scratch:
+    def __init__(self, max_files: int) -> None:
+        self.max_files = max_files
+        with open("/proc/self/mountinfo") as table:
+            mounts = {fields[4]: fields[5].split(",") for fields in map(str.split, table)}
+        self.skipped = {path for path, options in mounts.items() if "ro" in options} | {"/proc", "/dev/pts"}
+        self.loose_files = [path for path in mounts.keys() - self.skipped if path.startswith("/etc/")]
+        if not os.path.islink("/bin") and "/bin" not in self.skipped:
+            raise OSError("the image must keep its programs under /usr, with /bin a link into it")
+        self.baseline: Listing = {}
+        self.overgrown = False
+        found = self.scan()
+        # What we could not make again. If any of it is damaged, the sandbox is replaced.
+        self.fixed = {path: _identity(found[path]) for path in found if path in mounts or path[:5] == "/dev/"}
+        del self.fixed["/"]
+        links = [path for path in sorted(found) if path.count("/") == 1 and os.path.islink(path)]
+        self.skeleton = {path: trees.to_entry(path, found[path]) for path in links}
+        for path, mode in FOLDERS.items():
+            self.skeleton[path] = {"path": path, "kind": "folder", "mode": mode, "uid": 0, "gid": 0}
+        for entry in self.skeleton.values():
+            entry.update(mtime=FOLDER_TIME, atime=FOLDER_TIME)
+        self.tree: list[Entry] | None = None
+        self.entries: dict[str, Entry] = {}
+        self.data: dict[str, bytes] = {}
+        self.trusted_before_ns = 0
+
+    def scan(self) -> Listing:
+        """Everything writable, parents first. Stops early, setting `overgrown`, at too many or too deep."""
+        found = {path: os.lstat(path) for path in ("/", *self.loose_files)}
+        folders, room = ["/"], len(self.baseline) + self.max_files
+        self.overgrown = False
+        while folders and not self.overgrown:
+            with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folders.pop()) as children:
+                for child in children:
+                    if child.path in self.skipped:
+                        continue
+                    with suppress(FileNotFoundError):
+                        status = found[child.path] = child.stat(follow_symlinks=False)
+                        if stat.S_ISDIR(status.st_mode):
+                            folders.append(child.path)
+                    if self.baseline and (len(found) > room or len(child.path) > MAX_PATH_LENGTH):
+                        self.overgrown = True
+                        break
+        return found
+
+    def restore(self, tree: list[Entry], found: Listing, now: int) -> bool:
+        """Make the scratch hold exactly `tree`. False if it is damaged past what we can mend."""
+        if any(path not in found or _identity(found[path]) != was for path, was in self.fixed.items()):
+            return False
+        started = time.time_ns()
+        # All or nothing, because the order in which a folder lists its files can depend on its history.
+        rebuild = tree is not self.tree or any(map(self.touched, found.items())) or found.keys() != self.baseline.keys()
+        if rebuild:
+            self.remove(found.keys() - self.fixed.keys() - {"/"})
+            os.chmod("/", 0o755)
+            os.chown("/", 0, 0)
+            self.entries = {**self.skeleton, **{entry["path"]: entry for entry in tree}}
+            self.data = {path: trees.create(entry) for path, entry in self.entries.items()}
+            self.tree = tree
+            found = {path: os.lstat(path) for path in ("/", *self.fixed)}
+        for path, entry in self.entries.items():
+            atime, mtime = trees.times(entry, now)
+            if rebuild or found[path].st_mtime != mtime or (entry["kind"] == "file" and found[path].st_atime != atime):
+                os.utime(path, (atime, mtime), follow_symlinks=False)
+                found[path] = os.lstat(path)
+        self.baseline = found
+        self.trusted_before_ns = started - CLOCK_GRAIN_NS
+        return True
+
+    def touched(self, item: tuple[str, os.stat_result]) -> bool:
+        path, status = item
+        was = self.baseline.get(path)
+        if was is None:
+            return True
+        if path in self.fixed:
+            return _identity(status) != _identity(was)
+        if _signature(status) != _signature(was):
+            return True
+        unsure = status.st_ctime_ns >= self.trusted_before_ns and stat.S_ISREG(status.st_mode)
+        return unsure and self.read(path, status) != self.data[path]
+
+    def read(self, path: str, status: os.stat_result) -> bytes:
+        try:
+            return trees.read_data(path, status)
+        except OSError:  # a background command removed it
+            return b""
+
+    def changes(self, found: Listing) -> list[dict[str, Any]]:
+        """Each path whose kind, mode, owner or bytes differ from the start, as it was and as it is."""
+        changes = []
+        paths = {path for path, _ in filter(self.touched, found.items())} | (self.baseline.keys() - found.keys())
+        for path in sorted(paths):
+            was, now = self.baseline.get(path), found.get(path)
+            before = was and _state(was, self.data.get(path, b""))
+            after = now and _state(now, self.read(path, now))
+            if before != after and not path.startswith(("/dev/shm/", "/dev/mqueue/")):
+                name = os.fsencode(path).decode(errors="backslashreplace")
+                changes.append({"path": name, "before": before, "after": after})
+        return changes
+
+    def grown_bytes(self, found: Listing) -> int:
+        return _size(found) - _size(self.baseline)
+
+    def remove_written_since(self, earlier: Listing) -> None:
+        for _ in range(10):  # an overgrown scan shows only a part
+            found = self.scan()
+            self.remove(
+                path
+                for path, status in found.items()
+                if path not in earlier or (stat.S_ISREG(status.st_mode) and status.st_size > earlier[path].st_size)
+            )
+            if not self.overgrown:
+                return
+
+    def remove(self, paths: Iterable[str]) -> None:
+        doomed = set(paths)
+        for path in doomed:
+            if os.path.dirname(path) in doomed:
+                continue
+            if path in self.fixed:
+                os.truncate(path, 0)
+            elif stat.S_ISDIR(os.lstat(path).st_mode):
+                shutil.rmtree(path)
+            else:
+                os.unlink(path)
+
+
+def _signature(status: os.stat_result) -> object:
+    return status[:2], status[3:7], status.st_mtime_ns, status.st_ctime_ns
+
+
+def _identity(status: os.stat_result) -> object:
+    """Using a device or a folder moves its times, which is no damage."""
+    return _signature(status) if stat.S_ISREG(status.st_mode) else (status[:2], status[4:6])
+
+
+def _state(status: os.stat_result, data: bytes) -> dict[str, Any]:
+    return {**trees.describe(status), "digest": raw_digest(data), "holds": content_digest(data)}
+
+
+def _size(listing: Listing) -> int:
+    # A sparse file takes no room, but it would take time to read.
+    return sum(max(status.st_blocks * 512, status.st_size) for status in listing.values())

@@ -1,0 +1,61 @@
+"""A file tree as JSON, and on disk.
+
+An entry has `path`, `kind` (file, folder or link), `mode`, `uid`, `gid`, `mtime`, `atime`, and `data`: a file's
+bytes or a link's target, in base64. A time of zero or less is that many seconds before the episode starts.
+"""
+
+from __future__ import annotations
+
+import base64
+import os
+import stat
+from typing import Any
+
+Entry = dict[str, Any]
+KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
+
+
+def read_data(path: str, status: os.stat_result) -> bytes:
+    if stat.S_ISLNK(status.st_mode):
+        return os.readlink(os.fsencode(path))
+    if not stat.S_ISREG(status.st_mode):
+        return b""
+    # A background command may have swapped the file for a link or a pipe since we looked.
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOATIME), "rb") as file:
+        return file.read(status.st_size) or b""
+
+
+def describe(status: os.stat_result) -> Entry:
+    kind = KINDS.get(stat.S_IFMT(status.st_mode), "special")
+    return {"kind": kind, "mode": stat.S_IMODE(status.st_mode), "uid": status.st_uid, "gid": status.st_gid}
+
+
+def to_entry(path: str, status: os.stat_result) -> Entry:
+    times = {"mtime": int(status.st_mtime), "atime": int(status.st_atime)}
+    return {
+        "path": path,
+        **describe(status),
+        **times,
+        "data": base64.b64encode(read_data(path, status)).decode(),
+    }
+
+
+def create(entry: Entry) -> bytes:
+    path, data = entry["path"], base64.b64decode(entry.get("data", ""))
+    if entry["kind"] == "link":
+        os.symlink(data, path)
+    elif entry["kind"] == "folder":
+        os.mkdir(path)
+    else:
+        with open(path, "xb", buffering=0) as file:
+            file.write(data)
+    if entry["uid"] or entry["gid"]:
+        os.lchown(path, entry["uid"], entry["gid"])
+    if entry["kind"] != "link" and entry["mode"] != (0o755 if entry["kind"] == "folder" else 0o644):
+        os.chmod(path, entry["mode"])
+    return data
+
+
+def times(entry: Entry, now: int) -> tuple[int, int]:
+    atime, mtime = entry["atime"], entry["mtime"]
+    return atime if atime > 0 else now + atime, mtime if mtime > 0 else now + mtime

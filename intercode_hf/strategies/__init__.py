@@ -1,0 +1,60 @@
+"""Strategies: what a model is told, when an episode ends, and which reward counts.
+
+A strategy is a function that takes an `Agent`, or a class with such a `play` method. A class may also set `counts`,
+`max_turns`, `observation_limit` and `row_limit`.
+"""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from intercode_hf.errors import InputError
+from intercode_hf.files import short_hash
+from intercode_hf.lookup import find
+from intercode_hf.strategies.agent import Agent, Counts
+
+BUILT_IN = {
+    "single_turn": "SingleTurn",
+    "try_again": "TryAgain",
+    "react": "ReAct",
+    "plan_solve": "PlanAndSolve",
+    "tools": "Tools",
+}
+
+
+@dataclass(frozen=True)
+class Strategy:
+    name: str
+    play: Callable[[Agent], object]
+    version: str | None  # a hash of a user's code, so that editing it starts a new run
+    counts: Counts = "final"
+    max_turns: int = 10
+    observation_limit: int = 1000
+    row_limit: int = 50
+
+
+def find_strategy(strategy: str | Callable[..., object]) -> Strategy:
+    found: Any
+    version = None
+    if isinstance(strategy, str) and strategy in BUILT_IN:
+        name, found = strategy, getattr(import_module(f"{__name__}.{strategy}"), BUILT_IN[strategy])
+    else:
+        found = find("strategy", strategy, BUILT_IN) if isinstance(strategy, str) else strategy
+        name = strategy if isinstance(strategy, str) else getattr(found, "__name__", type(found).__name__)
+        with suppress(OSError, TypeError):
+            version = short_hash(inspect.getsource(found))
+    if not callable(getattr(found, "play", None if inspect.isclass(found) else found)):
+        raise InputError(f"The strategy {name!r} is neither a function nor a class with a `play` method.")
+    if getattr(found, "counts", "final") not in ("best", "final"):
+        raise InputError(f"`counts` of the strategy {name!r} must be 'best' or 'final'.")
+    play = (lambda agent: found().play(agent)) if inspect.isclass(found) else getattr(found, "play", found)
+    options = ("counts", "max_turns", "observation_limit", "row_limit")
+    return Strategy(
+        name,
+        play,
+        version,
+        **{option: getattr(found, option) for option in options if hasattr(found, option)},
+    )

@@ -1,0 +1,82 @@
+"""ReAct: numbered thoughts, actions and observations, until the model submits. It sees no reward."""
+
+import re
+
+from intercode_hf.envs.base import Example
+from intercode_hf.models.base import Message
+from intercode_hf.strategies.agent import Agent
+from intercode_hf.strategies.extraction import answer_part, extract_action
+from intercode_hf.strategies.prompting import assistant, prompt, system, user
+
+STOP = "\nObservation"
+THOUGHT = re.compile(r"\A\s*Thought ?\d*:", re.IGNORECASE)
+ACTION = re.compile(r"(?:^|\s)\**Action ?\d*\**:\**", re.IGNORECASE)
+NEXT_STEP = re.compile(r"\n\s*(?:Observation|Thought|Action) ?\d*:", re.IGNORECASE)
+EXECUTE = re.compile(r"`?execute\s*\[(.*)\]", re.IGNORECASE | re.DOTALL)
+SUBMIT = re.compile(r"`?submit\b\.?`?[ \t]*(.*)", re.IGNORECASE)
+MALFORMED = "That is not an action. Write execute[...] or submit."
+
+
+class ReAct:
+    observation_limit = 350
+    row_limit = 25
+
+    def play(self, agent: Agent) -> None:
+        messages = [system(_instructions(agent)), user(agent.opening)]
+        while agent.turns_left:
+            number = len(agent.turns) + 1
+            thought, action = _ask_for_step(agent, messages, number)
+            execute, submit = EXECUTE.match(action), SUBMIT.match(action)
+            if submit and not (submit[1] and agent.takes_answer):
+                return agent.submit()
+            code = f"submit {submit[1]}" if submit else execute and _unfenced(execute[1])
+            observation = agent.act(code)
+            messages += [
+                assistant(f"Thought {number}: {thought}\nAction {number}: {action}"),
+                user(f"Observation {number}: {observation.text if code else MALFORMED}"),
+            ]
+        return None
+
+
+def _ask_for_step(agent: Agent, messages: list[Message], number: int) -> tuple[str, str]:
+    text = THOUGHT.sub("", answer_part(agent.ask(messages, stop=[STOP]).text)).strip()
+    thought, *action = ACTION.split(text, maxsplit=1)
+    if not action and (EXECUTE.match(text) or text.lower() == "submit"):
+        return "", text
+    if not action:
+        thought = thought.partition("\n")[0]
+        nudge = [assistant(f"Thought {number}: {thought}"), user(prompt("react_action", number=number))]
+        action = ACTION.split(answer_part(agent.ask(messages + nudge, stop=[STOP]).text), maxsplit=1)
+    return thought.strip(), NEXT_STEP.split(action[-1], maxsplit=1)[0].strip()
+
+
+def _unfenced(code: str) -> str | None:
+    return extract_action(code) if code.lstrip().startswith("```") else code.strip()
+
+
+def _instructions(agent: Agent) -> str:
+    submit = (
+        "submit <answer>   hands in an answer"
+        if agent.takes_answer
+        else "submit   ends the task; the present state is judged"
+    )
+    examples = "\n\n".join(_worked(example, agent.takes_answer) for example in agent.examples)
+    return prompt(
+        "react",
+        turns=agent.protocol.max_turns,
+        language=agent.task.language,
+        submit=submit,
+        examples=examples,
+    )
+
+
+def _worked(example: Example, takes_answer: bool) -> str:
+    lines = [f"Example task: {example.query}"]
+    for number, step in enumerate(example.steps, start=1):
+        action = step.action if step.action.startswith("submit ") else f"execute[{step.action}]"
+        lines += [f"Thought {number}: {step.thought}", f"Action {number}: {action}"]
+        lines.append(f"Observation {number}: {step.observation or '(no output)'}")
+    if not takes_answer:
+        last = len(example.steps) + 1
+        lines += [f"Thought {last}: That is what was asked.", f"Action {last}: submit"]
+    return "\n".join(lines)

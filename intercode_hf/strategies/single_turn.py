@@ -1,0 +1,16 @@
+"""Single Turn: one reply, one action."""
+
+from intercode_hf.strategies.agent import Agent
+from intercode_hf.strategies.prompting import prompt, system, user
+
+
+def reply_format(agent: Agent) -> str:
+    return prompt("one_block", language=agent.task.language, fence=agent.task.language.lower())
+
+
+class SingleTurn:
+    counts = "best"  # so that a reply with no action scores 0 under any rules
+    max_turns = 1
+
+    def play(self, agent: Agent) -> None:
+        agent.act(agent.extract(agent.ask([system(reply_format(agent)), user(agent.opening)])))
