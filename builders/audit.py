@@ -36,8 +36,9 @@ def audit(environment: type[AnyEnvironment], rules: Rules, tasks: Sequence[Task]
         def defects_of(task: Task) -> list[str]:
             found = [*(task["defects"] or ()), *environment.create(task, rules).evident_defects()]
             found += [defect for auditor in auditors for defect in auditor.defects(task)]
-            by_kind = {defect.partition(":")[0]: defect for defect in reversed(found + repeats.get(task.task_id, []))}
-            return sorted(by_kind.values())
+            found += repeats.get(task.task_id, [])
+            by_kind = {defect.partition(":")[0]: defect for defect in reversed(found)}
+            return sorted(by_kind.values(), key=found.index)
 
         found = run_all(defects_of, tasks, workers, progress="Auditing")
     defects = {task.task_id: defects for task, defects in zip(tasks, found, strict=True) if defects}

@@ -66,6 +66,7 @@ class GenerateOptions(ModelOptions):
     refine: Annotated[bool, _in("Strategy", "Give plan_solve three more turns after a wrong result.", "--refine")] = (
         False
     )
+    budget: Annotated[int | None, _in("Strategy", "Model calls for each episode of a strategy that searches.")] = None
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:

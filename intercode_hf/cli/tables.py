@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rich import box
 from rich.console import Console
 from rich.table import Table
 
@@ -24,7 +25,17 @@ def print_summary(run: RunInfo, summary: Summary, out: Path) -> None:
     protocol += ["reward shown" if run.saw_reward else None, "schema shown" if run.show_schema else None]
     say(f"{run.model} on {run.dataset} {run.config} ({run.split})", "bold")
     say(", ".join(filter(None, protocol)))
-    table = Table("", "Episodes", "Success Rate", "95% interval", "Mean reward", "Error %", "Turns")
+    table = Table(
+        "",
+        "Episodes",
+        "Success Rate",
+        "95% interval",
+        "Reward",
+        "Error %",
+        "Turns",
+        box=box.SIMPLE_HEAD,
+        padding=(0, 0, 0, 1),
+    )
     for column in table.columns[1:]:
         column.justify = "right"
     rows = {"recorded": summary.recorded, "replayed": summary} if summary.recorded else {"all": summary}
@@ -32,7 +43,7 @@ def print_summary(run: RunInfo, summary: Summary, out: Path) -> None:
         *rows.items(),
         *(summary.by_difficulty.items() if len(summary.by_difficulty) > 1 else ()),
     ]:
-        table.add_row(printable(name), *_cells(rates), end_section=rates is summary)
+        table.add_row(printable(name), *_cells(rates), style="bold" if rates is summary else None)
     stdout.print(table)
     if summary.recorded:
         say(f"Same verdict as recorded on {summary.same_verdict:,} of {summary.recorded.scored:,} episodes.")

@@ -46,6 +46,7 @@ def generate_intercode(
     row_limit: int | None = None,
     show_schema: bool = False,
     refine: bool = False,
+    budget: int | None = None,
     samples: int = 1,
     temperature: float = 0.0,
     top_p: float = 1.0,
@@ -85,6 +86,7 @@ def generate_intercode(
             observation_limit=chosen.observation_limit if observation_limit is None else observation_limit,
             row_limit=chosen.row_limit if row_limit is None else row_limit,
             refine=refine,
+            budget=budget,
         )
     except ValidationError as error:
         raise InputError(f"Bad setting, {first_problem(error)}.") from None

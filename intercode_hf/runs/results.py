@@ -93,6 +93,7 @@ class RunInfo(BaseModel):
     observation_limit: int | None = None
     row_limit: int | None = None
     refine: bool | None = None
+    budget: int | None = None
     prompt: str | None = None
     sampling: Sampling | None = None
     samples: int | None = None

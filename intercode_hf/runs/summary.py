@@ -8,6 +8,7 @@ from statistics import NormalDist, fmean
 from intercode_hf.runs.results import Rates, Summary, TaskResult
 
 Z_95 = NormalDist().inv_cdf(0.975)
+DIFFICULTIES = ("easy", "medium", "hard", "extra")
 USUAL_K = (1, 2, 5, 10, 100)
 
 
@@ -98,7 +99,10 @@ class Summariser:
     def summary(self) -> Summary:
         rates, imported = self._all.rates(), bool(self._recorded.samples)
         solved_by = [sum(n for at, n in self._solved_at.items() if at <= turn) for turn in range(1, self._longest + 1)]
-        by = {part: {name: tallies[name].rates() for name in sorted(tallies)} for part, tallies in self._parts.items()}
+        by = {
+            part: {name: tallies[name].rates() for name in sorted(tallies, key=_easy_first)}
+            for part, tallies in self._parts.items()
+        }
         return Summary(
             **dict(rates),
             tasks=len(self.task_ids),
@@ -116,6 +120,10 @@ class Summariser:
             recorded=self._recorded.rates() if imported else None,
             same_verdict=self._same_verdict if imported else None,
         )
+
+
+def _easy_first(name: str) -> tuple[int, str]:
+    return DIFFICULTIES.index(name) if name in DIFFICULTIES else len(DIFFICULTIES), name
 
 
 def summarise(episodes: Iterable[TaskResult]) -> Summary:

@@ -32,6 +32,7 @@ class Protocol(BaseModel):
     observation_limit: int = Field(1000, ge=1)
     row_limit: int = Field(50, ge=1)
     refine: bool = False
+    budget: int | None = Field(None, ge=1)  # model calls, for a strategy that searches
 
 
 class Call(BaseModel):
