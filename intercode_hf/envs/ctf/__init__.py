@@ -1,0 +1,3 @@
+from intercode_hf.envs.ctf.environment import CtfEnvironment
+
+ENVIRONMENT = CtfEnvironment
