@@ -1,7 +1,7 @@
 """Finds tasks that cannot tell right from wrong, by running their golds and lazy answers."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
@@ -17,6 +17,15 @@ from intercode_hf.terminal import note
 
 # Another year, month, weekday, hour and minute.
 CLOCK_SHIFT = ((407 * 24 + 5) * 60 + 37) * 60
+# Where the clock cannot be moved, the plainest ways to read it in Bash and Python are still found.
+READS_CLOCK = re.compile(
+    r"(?:^|[|;&(`])\s*(?:date(?: -[uIR]\w*)*(?: ['\"]?\+(?!.* (?:-[drf]|--\w))|\s*(?:$|[|;&)`>]))|n?cal\s*(?:$|[|;&)`>]))"
+    r"|\b(?:date|datetime)\.(?:now|today|utcnow)\(\)|\btime\.(?:time|localtime|gmtime)\(\)",
+    re.MULTILINE,
+)
+NO_CLOCK = (
+    "The audit cannot change the date here, so it only reads the golds for that. Install libfaketime, or use Docker."
+)
 
 
 class Findings(BaseModel):
@@ -28,8 +37,16 @@ class Findings(BaseModel):
     defects: dict[str, list[str]]
 
 
-def audit(environment: type[AnyEnvironment], rules: Rules, tasks: Sequence[Task], pool: Pool, workers: int) -> Findings:
-    repeats = _repeated_words(tasks)
+def audit(
+    environment: type[AnyEnvironment],
+    rules: Rules,
+    tasks: Sequence[Task],
+    pool: Pool,
+    workers: int,
+    places: Mapping[str, str] | None = None,
+) -> Findings:
+    """`places` has the names, such as `row 7`, by which to mention tasks in place of their ids."""
+    repeats = _repeated_words(tasks, places or {})
     with closing(Pool(pool.kind)) as fresh_pool:
         auditors = [Auditor(environment, each, pool, fresh_pool) for each in dict.fromkeys([rules, "strict"])]
 
@@ -41,6 +58,8 @@ def audit(environment: type[AnyEnvironment], rules: Rules, tasks: Sequence[Task]
             return sorted(by_kind.values(), key=found.index)
 
         found = run_all(defects_of, tasks, workers, progress="Auditing")
+    if not all(auditor.moves_clock for auditor in auditors):
+        note(NO_CLOCK)
     defects = {task.task_id: defects for task, defects in zip(tasks, found, strict=True) if defects}
     return Findings(sandbox=pool.kind, audited=len(tasks), defects=defects)
 
@@ -49,6 +68,7 @@ class Auditor:
     def __init__(self, environment: type[AnyEnvironment], rules: Rules, pool: Pool, fresh_pool: Pool) -> None:
         elsewhere = partial(Arena, environment, rules, fresh_pool)
         self.arena = Arena(environment, rules, pool)
+        self.moves_clock = True
         self.reruns = [
             ("unstable: the gold gives another result when run again", self.arena),
             ("unstable: the gold gives another result in a fresh sandbox", elsewhere()),
@@ -63,7 +83,7 @@ class Auditor:
         except GoldUnavailableError as failure:
             yield f"gold_fails: {failure}"
             return
-        for defect, arena in list(self.reruns):
+        for defect, arena in self.reruns if self.moves_clock else self.reruns[:-1]:
             try:
                 if not environment.judge(arena.play(task, environment.gold_actions()), reference).success:
                     yield defect
@@ -71,19 +91,20 @@ class Auditor:
             except SandboxError as error:
                 if "libfaketime" not in str(error):
                     raise
-                note("The audit cannot change the date here. Install libfaketime, or use Docker, for that check.")
-                self.reruns = self.reruns[:3]
+                self.moves_clock = False
+        if not self.moves_clock and READS_CLOCK.search(task.gold):
+            yield "date: the gold reads the clock"
         for actions in environment.lazy_episodes():
             if environment.judge(self.arena.play(task, actions), reference).success:
                 yield f"lazy: solved by {f'`{actions[0][:80]}`' if actions else 'doing nothing'}"
                 break
 
 
-def _repeated_words(tasks: Sequence[Task]) -> dict[str, list[str]]:
+def _repeated_words(tasks: Sequence[Task], places: Mapping[str, str]) -> dict[str, list[str]]:
     first: dict[str, str] = {}
     repeats = {}
     for task in tasks:
         words = re.sub(r"\s+", " ", task.query).strip(" .?!").casefold()
         if first.setdefault(words, task.task_id) != task.task_id:
-            repeats[task.task_id] = [f"duplicate: it repeats the words of {first[words]}"]
+            repeats[task.task_id] = [f"duplicate: it repeats the words of {places.get(first[words], first[words])}"]
     return repeats

@@ -64,14 +64,15 @@ def build(folder: Path, config: str, recipe: Recipe, workshop: Workshop) -> Conf
             split: [row for row in rows if row["task_id"] not in workshop.left_out] for split, rows in splits.items()
         }
         if not any(kept.values()):
-            reasons = "".join(f"\n{task}: {reason}" for task, reason in list(workshop.left_out.items())[:20])
+            reasons = "".join(f"\n  {line}" for line in workshop.list_left_out(20))
             raise InputError(f"No task of {folder.name} ({config}) can be used.{reasons}")
         return _write(folder, config, recipe, {split: rows for split, rows in kept.items() if rows}, workshop)
 
 
 def audit_rows(recipe: Recipe, rows: Sequence[Row], workshop: Workshop) -> Findings:
     tasks = run_golds(recipe, rows, workshop)
-    return audit(find_environment(recipe.environment), recipe.rules, tasks, workshop.pool, workshop.workers)
+    environment = find_environment(recipe.environment)
+    return audit(environment, recipe.rules, tasks, workshop.pool, workshop.workers, workshop.places)
 
 
 def run_golds(recipe: Recipe, rows: Sequence[Row], workshop: Workshop) -> list[Task]:
@@ -115,7 +116,10 @@ def _write(folder: Path, config: str, recipe: Recipe, splits: Splits, workshop: 
         splits=files,
         sizes={split: len(members) for split, members in splits.items()},
         assets=assets,
-        left_out=dict(sorted(workshop.left_out.items())),
+        left_out={
+            task: f"{reason} ({workshop.places[task]})" if task in workshop.places else reason
+            for task, reason in sorted(workshop.left_out.items())
+        },
         redistributable=recipe.redistributable,
     )
     add_config(folder, Manifest(name=folder.name, environment=recipe.environment), config, info)

@@ -1,17 +1,26 @@
-"""Makes file systems by running set-up scripts in a sandbox and keeping what they leave."""
+"""Makes file systems: from a folder, or by running set-up scripts in a sandbox and keeping what they leave."""
 
+import base64
+import os
+import stat
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
 
 from intercode_hf.builders.recipe import Workshop
 from intercode_hf.envs.filesystem import Entry, FileSystem
 from intercode_hf.envs.shell import CommandResult, ShellEnvironment
 from intercode_hf.errors import InputError
+from intercode_hf.files import read_bytes
 from intercode_hf.sandbox.spec import Sandbox, SandboxSpec
 
 SETUP_SECONDS = 120
+MAX_MB = 64
+MAX_FILES = 10_000
+MAX_DEPTH = 100
 
 
 @dataclass(frozen=True)
@@ -38,8 +47,46 @@ def capture(workshop: Workshop, setups: Mapping[str, Setup], spec: SandboxSpec |
     }
 
 
+def copy_folder(folder: Path, place: PurePosixPath, depth: int = 0) -> Iterator[Entry]:
+    """What `folder` holds, as it would be in `place`, with modes and times. Links are kept, never followed."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"{folder} is deeper than the limit of {MAX_DEPTH} folders.")
+    try:
+        for path in sorted(folder.iterdir()):
+            yield (entry := _copy(path, place / path.name))
+            if entry.kind == "folder":
+                yield from copy_folder(path, place / path.name, depth + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def within_limits(source: Path, entries: Iterable[Entry]) -> list[Entry]:
+    kept, size = [], 0
+    for entry in entries:
+        kept.append(entry)
+        size += len(entry.data) * 3 // 4
+        if len(kept) > MAX_FILES or size > MAX_MB * 2**20:
+            raise InputError(f"{source} gives more than the limit of {MAX_FILES:,} files or {MAX_MB} MB.")
+    return kept
+
+
 def store(workshop: Workshop, name: str, entries: Sequence[Entry], made_from: object = None) -> str:
     return workshop.store(f"{name}.json", FileSystem(entries=list(entries)).model_dump_json().encode(), made_from)
+
+
+def _copy(path: Path, place: PurePosixPath) -> Entry:
+    status = path.lstat()
+    if path.name != os.fsencode(path.name).decode(errors="replace"):
+        raise InputError(f"The name of {str(path)!a} is not UTF-8. Rename it.")
+    moment, mode = max(int(status.st_mtime), 1), stat.S_IMODE(status.st_mode)
+    entry = partial(Entry, path=str(place), mode=mode, mtime=moment, atime=moment)
+    if path.is_symlink():
+        return entry(kind="link", data=base64.b64encode(os.readlink(bytes(path))).decode())
+    if path.is_dir():
+        return entry(kind="folder")
+    if not path.is_file():
+        raise InputError(f"{path} is not a file, a folder or a link, so it cannot be copied.")
+    return entry(kind="file", data=base64.b64encode(read_bytes(path, MAX_MB)).decode())
 
 
 def _run(sandbox: Sandbox, name: str, setup: Setup) -> tuple[int, dict[str, Entry]]:

@@ -20,6 +20,7 @@ class Workshop:
     pool: Pool
     workers: int
     left_out: dict[str, str] = field(default_factory=dict)  # the reason for each task id that cannot be built
+    places: dict[str, str] = field(default_factory=dict)  # where a user finds each task id in their table
     pinned: bool = True  # False if the source is not the one that the kept audit was made from
 
     def store(self, name: str, content: bytes, made_from: object = None) -> str:
@@ -31,6 +32,12 @@ class Workshop:
         stored = f"{Path(name).stem}-{digest}{Path(name).suffix}"
         (self.assets / stored).write_bytes(content)
         return stored
+
+    def list_left_out(self, most: int) -> list[str]:
+        """A line for each task that is left out, under the name by which its author knows it."""
+        order = [task for task in self.places or self.left_out if task in self.left_out]
+        lines = [f"{self.places.get(task, task)}: {self.left_out[task]}" for task in order[:most]]
+        return lines + [f"... and {len(order) - most:,} more."] * (len(order) > most)
 
 
 @dataclass(frozen=True)
@@ -47,3 +54,24 @@ class Recipe:
     keeps_defective: bool = False
     needs_source: bool = False
     redistributable: bool = True
+
+
+@dataclass(frozen=True)
+class Materials:
+    """What a user gives besides a table of tasks. Each field is the option of that name."""
+
+    filesystem: Path | None = None
+    workdir: str | None = None
+    image: str | None = None
+    database: Path | None = None
+
+
+@dataclass(frozen=True)
+class Intake:
+    """How an environment takes a user's tasks."""
+
+    options: tuple[str, ...] = ()  # the fields of Materials that it uses
+    needs: tuple[str, ...] = ()  # the columns that a table must have, besides query and gold
+    reserved: tuple[str, ...] = ()  # columns that the environment reads, and that a table must not fill by chance
+    shared: Callable[[Workshop, Materials], Row] = lambda *_: {}  # the columns that all tasks have alike
+    complete: Callable[[Row], Row] = lambda _: {}  # one task's own; raises ValueError if its row is malformed

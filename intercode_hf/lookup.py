@@ -14,26 +14,37 @@ from intercode_hf.files import short_hash
 
 def find(kind: str, name: str, built_in: Iterable[str]) -> object:
     plugins = entry_points(group=f"intercode_hf.{kind}")
-    if name in plugins.names:
-        return plugins[name].load()
     location, colon, attribute = name.rpartition(":")
-    if not colon:
+    if not colon and name not in plugins.names:
         raise unknown(kind, name, [*built_in, *plugins.names, "your own, as file.py:name or module:name"])
     try:
-        return getattr(_module(location), attribute)
+        return getattr(_module(location), attribute) if colon else plugins[name].load()
     except Exception as error:  # the user's code may raise anything
         raise InputError(f"Cannot load the {kind} {name!r}: {type(error).__name__}: {error}") from error
 
 
-def _module(location: str) -> ModuleType:
+def from_anywhere(name: str) -> str:
+    """The same name, in a form that does not depend on the working folder."""
+    location, colon, attribute = name.rpartition(":")
+    path = _file(location) if colon else None
+    return f"{path}:{attribute}" if path else name
+
+
+def _file(location: str) -> Path | None:
+    if location.endswith(".py"):
+        return Path(location).expanduser().resolve()
     # A command, unlike a script, does not have the working folder on its path.
     beside = Path(location.replace(".", "/") + ".py")
-    path = Path(location) if location.endswith(".py") else beside
-    if location in sys.modules or (path == beside and not beside.is_file()):
+    return beside.resolve() if location not in sys.modules and beside.is_file() else None
+
+
+def _module(location: str) -> ModuleType:
+    path = _file(location)
+    if path is None:
         return import_module(location)
-    name = f"{path.stem}_{short_hash(str(path.resolve()))}"
+    name = f"{path.stem}_{short_hash(str(path))}"
     if name not in sys.modules:
-        spec = spec_from_file_location(name, path.resolve())
+        spec = spec_from_file_location(name, path)
         assert spec and spec.loader
         sys.modules[name] = module_from_spec(spec)
         try:

@@ -2,12 +2,17 @@
 
 import re
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing
 
 from intercode_hf.builders.recipe import Row, Workshop
 from intercode_hf.errors import InputError
 
+SCRIPT_SECONDS = 60
+SCRIPT_MEMORY_MB = 512
+# Others could lift a limit or name a folder, and none changes the tables that a script leaves.
+HONOURED_PRAGMAS = {"foreign_keys", "recursive_triggers", "writable_schema"}
 TABLES_AND_COLUMNS = """
     SELECT tables.name, group_concat(columns.name, ', ')
     FROM sqlite_master AS tables, pragma_table_info(tables.name) AS columns
@@ -27,10 +32,32 @@ def store_database(workshop: Workshop, name: str, content: bytes, made_from: obj
 
 
 def from_script(script: str) -> bytes:
+    """Raises sqlite3.Error if the script fails or passes a limit. It can touch no file."""
+    deadline = time.thread_time() + SCRIPT_SECONDS
     with closing(sqlite3.connect(":memory:")) as connection:
-        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # so that the script can write no file
-        connection.executescript(script)
-        return connection.serialize()
+        connection.execute("PRAGMA temp_store = MEMORY")
+        connection.execute(f"PRAGMA hard_heap_limit = {SCRIPT_MEMORY_MB * 2**20}")
+        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # VACUUM INTO needs one too
+        connection.set_authorizer(_authorize)
+        connection.set_progress_handler(lambda: time.thread_time() > deadline, 10_000)
+        try:
+            connection.executescript(script)
+            connection.commit()
+            connection.set_authorizer(None)
+            return connection.serialize() if connection.execute("PRAGMA page_count").fetchone()[0] else b""
+        except MemoryError:
+            raise sqlite3.OperationalError("it hit the memory limit") from None
+        except sqlite3.OperationalError as error:
+            if str(error) != "interrupted":
+                raise
+            if time.thread_time() <= deadline:
+                raise KeyboardInterrupt from None  # sqlite3 swallows it in the handler
+            raise sqlite3.OperationalError(f"it hit the time limit of {SCRIPT_SECONDS} s") from None
+
+
+def _authorize(action: int, name: str | None, *_: object) -> int:
+    ignored = action == sqlite3.SQLITE_PRAGMA and str(name).lower() not in HONOURED_PRAGMAS
+    return sqlite3.SQLITE_IGNORE if ignored else sqlite3.SQLITE_OK
 
 
 def from_mysql_dump(dump: str) -> Iterator[tuple[str, bytes]]:

@@ -1,7 +1,7 @@
 """`build`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,12 @@ from intercode_hf.errors import InputError, InterCodeError
 if TYPE_CHECKING:
     from intercode_hf.builders.recipe import Recipe
 
+LISTED_ROWS = 200
+
+
+def _own(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Your own tasks")
+
 
 def build(
     datasets: Annotated[list[str] | None, typer.Argument(help="Built-in datasets. The default is all.")] = None,
@@ -18,11 +24,37 @@ def build(
     source: Source = None,
     sandbox: Sandbox = None,
     workers: Workers = None,
+    tasks: Annotated[str | None, _own("A CSV, TSV, JSON, JSON Lines or Parquet file, or a Hub dataset.")] = None,
+    env: Annotated[str | None, _own("bash (the default), sql, python, or your own as file.py:Class.")] = None,
+    name: Annotated[str | None, _own("The dataset's name. The default is the file's.")] = None,
+    column: Annotated[list[str] | None, _own("Map a column, as in query=question. May be repeated.")] = None,
+    split: Annotated[str | None, _own("The Hub dataset's split; --config chooses its config.")] = None,
+    filesystem: Annotated[Path | None, _own("Bash: a folder to copy, or a set-up script.")] = None,
+    workdir: Annotated[str | None, _own("Bash: where tasks start, and where the folder is put.")] = None,
+    image: Annotated[str | None, _own("Bash: a Dockerfile, or the name of an image.")] = None,
+    database: Annotated[Path | None, _own("SQL: a SQLite file or a SQL script.")] = None,
 ) -> None:
     """Build datasets, and lay out ./intercode/<name> and ./intercode_reward for load_dataset and evaluate.load."""
     from intercode_hf import catalog
 
-    source = source or catalog.default_source()
+    if tasks is not None:
+        from intercode_hf.builders.own import CONFIG, own_recipe
+        from intercode_hf.builders.recipe import Materials
+
+        if datasets or source:
+            raise InputError("--tasks takes no dataset and no --source. Use --env and --name with it.")
+        name, materials = name or Path(tasks.partition("@")[0]).stem, Materials(filesystem, workdir, image, database)
+        recipe = own_recipe(name, env or "bash", tasks, materials, column or (), config, split)
+        _build_one(name, CONFIG, recipe, None, sandbox, workers)
+    elif any((env, name, column, split, filesystem, workdir, image, database)):
+        raise InputError("The options for your own tasks need --tasks.")
+    else:
+        _build_built_in(datasets, config, source or catalog.default_source(), sandbox, workers)
+
+
+def _build_built_in(
+    datasets: list[str] | None, config: str | None, source: Path | None, sandbox: str | None, workers: int | None
+) -> None:
     if source and not source.exists():
         raise InputError(f"The source {source} does not exist.")
     failures: list[str] = []
@@ -67,3 +99,5 @@ def _build_one(
     say(f"{layout.lay_out(catalog.cache_folder(name))} ({config}): {sizes}.")
     if info.left_out:
         say(f"  Left out {len(info.left_out):,}: {build.count_reasons(list(info.left_out.values()))}.")
+    for line in workshop.list_left_out(LISTED_ROWS) if workshop.places else ():
+        say(f"  {line}")

@@ -19,15 +19,15 @@ class CommandResult:
 
 
 class ShellEnvironment(Environment[Outcome, Reference]):
-    """Reads the optional columns `filesystem`, `workdir`, `variables` and `image`."""
+    """Reads the optional columns `filesystem`, `workdir`, `variables` and `sandbox_image`."""
 
     image: ClassVar[Path | str] = IMAGES / "bash.Dockerfile"
     limits: ClassVar[Limits] = Limits()
 
     def spec(self) -> SandboxSpec:
-        image = self.task["image"]
+        image = self.task["sandbox_image"]
         if image and image.endswith(".Dockerfile"):
-            image = self.task.asset("image")
+            image = self.task.asset("sandbox_image")
         return SandboxSpec(image or self.image, limits=self.limits)
 
     def start(self, sandbox: Sandbox) -> None:

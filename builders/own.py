@@ -1,0 +1,156 @@
+"""The recipe for a user's own tasks: a table, an environment, and the files that the tasks work on."""
+
+import io
+import json
+import re
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow
+from pyarrow import parquet
+
+from intercode_hf import builders
+from intercode_hf.builders.own_shell import shell_intake
+from intercode_hf.builders.python import own as python
+from intercode_hf.builders.recipe import Intake, Materials, Recipe, Row, Splits, Workshop
+from intercode_hf.builders.sql import own as sql
+from intercode_hf.builders.tables import column_name, is_blank, read_table
+from intercode_hf.envs import find_environment
+from intercode_hf.envs.episode import MAX_ACTION_BYTES
+from intercode_hf.envs.own import Adapter
+from intercode_hf.envs.shell import ShellEnvironment
+from intercode_hf.errors import InputError
+from intercode_hf.lookup import from_anywhere
+from intercode_hf.rewards.score import clip
+from intercode_hf.tasks import task_id
+from intercode_hf.terminal import note
+
+CONFIG = "verified"
+NAME = re.compile(r"[^\W_][\w-]{0,63}")
+OURS = ("task_id", "gold_result", "defects")
+LABELS = ("difficulty", "group")  # results are broken down by these
+MAX_NESTING = 20
+
+
+def own_recipe(
+    name: str,
+    environment: str,
+    source: str,
+    materials: Materials,
+    mapping: Sequence[str] = (),
+    config: str | None = None,
+    split: str | None = None,
+) -> Recipe:
+    """`mapping` has items such as `query=question`. `config` and `split` choose from a Hub dataset."""
+    _check_name(name)
+    environment = from_anywhere(environment)
+    intake = _intake(environment)
+    _check_materials(materials, intake, environment, Path(source))
+    theirs = {ours: ours for ours in ("query", "gold", *intake.needs)} | _read_mapping(mapping, intake)
+    table = read_table(source, list(theirs.values()), config, split)
+    names = _new_names(list(dict.fromkeys(column for row in table.values() for column in row)), theirs, intake)
+
+    def collect(workshop: Workshop) -> Splits:
+        shared, rows = intake.shared(workshop, materials), []
+        for position, (number, cells) in enumerate(table.items()):
+            identifier = task_id(name, CONFIG, number=position)
+            workshop.places[identifier] = f"row {number}"
+            try:
+                row = _tidy({names[column]: cell for column, cell in cells.items()})
+                rows.append({"task_id": identifier, **shared, **row, **intake.complete(row)})
+            except ValueError as error:
+                workshop.left_out[identifier] = f"malformed: {error}"
+        for column in set(names.values()) - set(intake.needs):
+            _make_storable(column, rows)
+        return {"test": rows}
+
+    return Recipe(environment, collect, "Tasks that passed the audit", "unknown", "Built from the author's own table.")
+
+
+def _check_name(name: str) -> None:
+    if not NAME.fullmatch(name):
+        raise InputError(f"{name!r} cannot name a dataset. Give a --name of up to 64 letters, digits, - and _.")
+    dataset, _, rest = name.lower().partition("-")
+    if dataset in builders.BUILT_IN and (not rest or rest.partition("-")[0] in builders.recipes(dataset)):
+        raise InputError(f"The name {name} is taken by a built-in dataset. Give another --name.")
+
+
+def _intake(name: str) -> Intake:
+    environment = find_environment(name)
+    if issubclass(environment, Adapter):
+        return shell_intake(environment, environment.own.columns)
+    if name == "bash" and issubclass(environment, ShellEnvironment):
+        return shell_intake(environment, {})
+    if name not in ("sql", "python"):
+        raise InputError(f"{name} takes no tasks of your own. Use bash, sql, python or your own environment.")
+    return sql.INTAKE if name == "sql" else python.INTAKE
+
+
+def _check_materials(materials: Materials, intake: Intake, environment: str, table: Path) -> None:
+    if unused := [option for option, value in vars(materials).items() if value and option not in intake.options]:
+        raise InputError(f"--{unused[0]} does not go with --env {environment}.")
+    if materials.filesystem and table.exists() and materials.filesystem.resolve() in table.resolve().parents:
+        raise InputError(f"{table} is inside {materials.filesystem}, where a model could read the golds. Move it out.")
+
+
+def _read_mapping(items: Sequence[str], intake: Intake) -> dict[str, str]:
+    known, mapping = ("query", "gold", *intake.needs, *LABELS), {}
+    for item in items:
+        ours, _, theirs = map(column_name, item.partition("="))
+        if ours not in known or not theirs:
+            raise InputError(f"--column takes OURS=YOURS, where OURS is one of {', '.join(known)}; not {item!r}.")
+        mapping[ours] = theirs
+    return mapping
+
+
+def _new_names(columns: Sequence[str], theirs: dict[str, str], intake: Intake) -> dict[str, str]:
+    """What each of the table's columns is called in the dataset. One whose name is taken gets a prefix."""
+    names = {column: ours for ours, column in theirs.items()}
+    if len(names) < len(theirs):
+        raise InputError(f"One column cannot have two roles: {', '.join(map('='.join, theirs.items()))}.")
+    taken = {*OURS, *intake.reserved, *theirs}
+    for column in (column for column in columns if column not in names):
+        name = column
+        while name in taken or (name != column and name in columns):
+            name = f"source_{name}"
+        if name != column:
+            note(f"The column {column} is kept as {name}, because the dataset has its own.")
+        taken.add(name)
+        names[column] = name
+    return names
+
+
+def _tidy(row: Row) -> Row:
+    """Raises ValueError if the row cannot be a task."""
+    for column, cell in row.items():
+        _check_cell(column, [column, cell])
+    for column in ("query", "gold", *({"gold2"} & {name for name in row if not is_blank(row[name])})):
+        if is_blank(text := row.get(column)):
+            raise ValueError(f"it has no {column}")
+        if not isinstance(text, str):
+            raise ValueError(f"its {column} must be text, not {clip(repr(text), 40)}")
+        if len(text.encode()) > MAX_ACTION_BYTES:
+            raise ValueError(f"its {column} is longer than the limit of {MAX_ACTION_BYTES:,} bytes")
+        row[column] = textwrap.dedent(text.replace("\r\n", "\n")).strip()
+    return row | {label: None if is_blank(row[label]) else str(row[label]) for label in LABELS if label in row}
+
+
+def _check_cell(column: str, cell: object, depth: int = 0) -> None:
+    if depth > MAX_NESTING:
+        raise ValueError(f"its {column} is nested deeper than the limit of {MAX_NESTING}")
+    if isinstance(cell, str) and re.search("[\ud800-\udfff]", cell):
+        raise ValueError(f"its {column!a} holds half of a Unicode character")
+    for part in [*cell, *cell.values()] if isinstance(cell, dict) else cell if isinstance(cell, list) else ():
+        _check_cell(column, part, depth + 1)
+
+
+def _make_storable(column: str, rows: Sequence[Row]) -> None:
+    """A Parquet column has one type, so cells of several are kept as text."""
+    try:
+        parquet.write_table(pyarrow.table({column: [row.get(column) for row in rows]}), io.BytesIO())
+    except (pyarrow.ArrowException, OverflowError):
+        note(f"The column {column} has no one type, so it is kept as text.")
+        for row in rows:
+            if not isinstance(row.get(column), str | None):
+                row[column] = json.dumps(row[column], ensure_ascii=False, default=str)

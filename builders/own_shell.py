@@ -1,0 +1,128 @@
+"""A user's tasks for an environment that acts through a shell: their file system, their image and their columns."""
+
+import re
+import shlex
+from collections.abc import Mapping
+from contextlib import closing
+from functools import partial
+from itertools import chain
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
+from intercode_hf.builders import filesystems
+from intercode_hf.builders.recipe import Intake, Materials, Row, Workshop
+from intercode_hf.builders.tables import column_name
+from intercode_hf.envs import filesystem
+from intercode_hf.envs.filesystem import Entry
+from intercode_hf.envs.shell import ShellEnvironment
+from intercode_hf.errors import InputError, SandboxError, first_problem
+from intercode_hf.files import read_text
+from intercode_hf.sandbox.spec import SandboxSpec
+from intercode_hf.terminal import note
+
+IMAGE_NEEDS = "An image needs python3 (3.9 or later) and bash, with its programs under /usr or /opt"
+SYSTEM_FOLDER = re.compile(r"/(bin|dev|etc|lib|lib32|lib64|libx32|opt|proc|sbin|sys|usr|var)(/|$)")
+USES_CONTEXT = re.compile(r"^[ \t]*(COPY|ADD)[ \t](?!.*(--from=|://))", re.IGNORECASE | re.MULTILINE)
+SCRIPT = "/.setup.sh"
+RUN_SCRIPT = f"set -eE; trap 'echo \"at line $LINENO: $BASH_COMMAND\" >&2' ERR; source {SCRIPT}"
+
+
+def shell_intake(environment: type[ShellEnvironment[Any, Any]], columns: Mapping[str, Any]) -> Intake:
+    """`columns` has the type of each that the environment needs."""
+    try:
+        types = {name: TypeAdapter(kind) for name, kind in columns.items()}
+    except (AttributeError, PydanticUserError):
+        raise InputError(f"{environment.__name__}.columns must map names to types, such as list[str].") from None
+    if odd := [name for name in types if name != column_name(name)]:
+        raise InputError(f"{environment.__name__}.columns has {odd[0]!r}. Name columns in lower case.")
+    return Intake(
+        options=("filesystem", "workdir", "image"),
+        needs=tuple(types),
+        reserved=("filesystem", "workdir", "variables", "sandbox_image"),
+        shared=partial(_shared, environment.image),
+        complete=lambda row: {name: _typed(name, row.get(name), kind) for name, kind in types.items()},
+    )
+
+
+def _typed(name: str, cell: object, kind: TypeAdapter[Any]) -> object:
+    """A spreadsheet holds a list or an object as JSON text."""
+    try:
+        try:
+            value = kind.validate_python(cell)
+        except ValidationError:
+            if not isinstance(cell, str):
+                raise
+            value = kind.validate_json(cell)
+    except ValidationError as error:
+        raise ValueError(f"its {name} cannot be used ({first_problem(error)})") from None
+    return kind.dump_python(value, mode="json")
+
+
+def _shared(image: Path | str, workshop: Workshop, materials: Materials) -> Row:
+    columns: Row = {}
+    if materials.image:
+        is_file = Path(materials.image).is_file() or "Dockerfile" in materials.image
+        image = Path(materials.image) if is_file else materials.image
+    if isinstance(image, Path):
+        dockerfile = read_text(image, max_mb=1)
+        if copying := USES_CONTEXT.search(dockerfile):
+            raise InputError(
+                f"{image} uses {copying[1]}, but a Dockerfile is built with no files beside it. "
+                "Give files with --filesystem, or run `docker build` yourself and give the image's name."
+            )
+    if materials.image:
+        columns["sandbox_image"] = image
+        if isinstance(image, Path):
+            columns["sandbox_image"] = workshop.store("own.Dockerfile", dockerfile.encode())
+            image = workshop.assets / columns["sandbox_image"]
+    if image != ShellEnvironment.image:
+        _check_image(workshop, image, materials.image or str(image))
+    if materials.filesystem or materials.workdir:
+        workdir, entries = _files(workshop, materials, SandboxSpec(image))
+        columns |= {"filesystem": filesystems.store(workshop, "files", entries), "workdir": str(workdir)}
+    return columns
+
+
+def _check_image(workshop: Workshop, image: Path | str, name: str) -> None:
+    if workshop.pool.kind == "local":
+        note(f"The local sandbox ignores the image {name}: tasks get this machine's programs in /usr.")
+        return
+    workshop.pool.check(SandboxSpec(image))
+    try:
+        with closing(workshop.pool.take(SandboxSpec(image))) as sandbox:
+            filesystem.reset(sandbox)
+            sandbox.call("enter", folder="/", variables={})
+            result = sandbox.call("run", command='echo "$PATH"')
+    except SandboxError as error:
+        if str(error).startswith("Cannot"):  # it could not be pulled or built, and the error says why
+            raise
+        raise InputError(f"The image {name} cannot be used. {IMAGE_NEEDS}. {error}") from None
+    if result["status"]:
+        raise InputError(f"The image {name} has no working bash. {IMAGE_NEEDS}.")
+    if lost := [folder for folder in result["stdout"].strip().split(":") if not SYSTEM_FOLDER.match(folder)]:
+        note(f"The image {name} has {', '.join(lost)} on its PATH, which tasks will not see. {IMAGE_NEEDS}.")
+
+
+def _files(workshop: Workshop, materials: Materials, spec: SandboxSpec) -> tuple[PurePosixPath, list[Entry]]:
+    source = materials.filesystem
+    default = f"/{source.resolve().name}" if source and source.is_dir() else "/"
+    workdir = PurePosixPath(materials.workdir or default)
+    if workdir.root != "/" or ".." in workdir.parts or SYSTEM_FOLDER.match(str(workdir)):
+        raise InputError(
+            f"Tasks cannot start in {workdir}. Give a --workdir such as /work, outside the system's folders."
+        )
+    way_there = map(str, (*reversed(workdir.parents), workdir))
+    entries = [Entry.folder(folder) for folder in way_there if folder not in ("/", "/tmp")]
+    if source is None:
+        return workdir, entries
+    if source.is_dir():
+        entries = filesystems.within_limits(source, chain(entries, filesystems.copy_folder(source, workdir)))
+        if taken := next((entry.path for entry in entries if SYSTEM_FOLDER.match(entry.path)), None):
+            raise InputError(f"{source} would replace {taken}, which belongs to the image. Give another --workdir.")
+        return workdir, entries
+    script = Entry.file(SCRIPT, read_text(source, filesystems.MAX_MB).encode())
+    setup = filesystems.Setup(f"cd {shlex.quote(str(workdir))}; {RUN_SCRIPT}", [*entries, script])
+    made = filesystems.capture(workshop, {str(source): setup}, spec)[str(source)]
+    return workdir, filesystems.within_limits(source, (entry for entry in made if entry.path != SCRIPT))

@@ -1,0 +1,47 @@
+"""A user's SQL tasks, on a SQLite file or on the database that a script makes."""
+
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from intercode_hf.builders.recipe import Intake, Materials, Row, Workshop
+from intercode_hf.builders.sql.databases import from_script, store_database
+from intercode_hf.errors import InputError
+from intercode_hf.files import read_bytes, read_text
+
+MAX_MB = 512
+SQLITE_HEADER = b"SQLite format 3\0"
+
+
+def _database(workshop: Workshop, materials: Materials) -> Row:
+    path = materials.database
+    if path is None:
+        raise InputError("SQL tasks need --database: a SQLite file or a SQL script.")
+    content = read_bytes(path, MAX_MB)
+    try:
+        content = _with_journal(path, content) if content.startswith(SQLITE_HEADER) else from_script(read_text(path))
+    except (sqlite3.Error, ValueError) as error:
+        cause = str(error).rstrip(".")
+        raise InputError(f"Cannot use {path} as a SQLite file, or as a script in SQLite's dialect: {cause}.") from None
+    columns = store_database(workshop, path.stem, content)
+    if not columns["schema"]:
+        raise InputError(f"{path} gives a database with no tables.")
+    return columns
+
+
+def _with_journal(path: Path, content: bytes) -> bytes:
+    """While a program has the database open, its latest changes may be in a file beside it."""
+    journal = path.with_name(f"{path.name}-wal")
+    if not journal.is_file():
+        return content
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "copy")
+        copy.write_bytes(content)
+        Path(folder, "copy-wal").write_bytes(read_bytes(journal, MAX_MB))
+        with closing(sqlite3.connect(copy)) as connection:
+            connection.execute("PRAGMA journal_mode = DELETE")
+        return copy.read_bytes()
+
+
+INTAKE = Intake(options=("database",), reserved=("db", "database", "schema"), shared=_database)
