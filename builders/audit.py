@@ -1,7 +1,7 @@
 """Finds tasks that cannot tell right from wrong, by running their golds and lazy answers."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 
@@ -19,7 +19,7 @@ from intercode_hf.terminal import note
 CLOCK_SHIFT = ((407 * 24 + 5) * 60 + 37) * 60
 # Where the clock cannot be moved, the plainest ways to read it in Bash and Python are still found.
 READS_CLOCK = re.compile(
-    r"(?:^|[|;&(`])\s*(?:date(?: -[uIR]\w*)*(?: ['\"]?\+(?!.* (?:-[drf]|--\w))|\s*(?:$|[|;&)`>]))|n?cal\s*(?:$|[|;&)`>]))"
+    r"(?:^|[|;&(`])\s*(?:date|n?cal)(?: -[uIR]\w*)*(?: ['\"]?\+(?!.* (?:-[drf]|--\w))|\s*(?:$|[|;&)`>]))"
     r"|\b(?:date|datetime)\.(?:now|today|utcnow)\(\)|\btime\.(?:time|localtime|gmtime)\(\)",
     re.MULTILINE,
 )
@@ -69,6 +69,7 @@ class Auditor:
         elsewhere = partial(Arena, environment, rules, fresh_pool)
         self.arena = Arena(environment, rules, pool)
         self.moves_clock = True
+        self.lazy_outcomes: dict[Hashable, object] = {}
         self.reruns = [
             ("unstable: the gold gives another result when run again", self.arena),
             ("unstable: the gold gives another result in a fresh sandbox", elsewhere()),
@@ -95,9 +96,16 @@ class Auditor:
         if not self.moves_clock and READS_CLOCK.search(task.gold):
             yield "date: the gold reads the clock"
         for actions in environment.lazy_episodes():
-            if environment.judge(self.arena.play(task, actions), reference).success:
+            if environment.judge(self._lazy_outcome(environment, actions), reference).success:
                 yield f"lazy: solved by {f'`{actions[0][:80]}`' if actions else 'doing nothing'}"
                 break
+
+    def _lazy_outcome(self, environment: AnyEnvironment, actions: Sequence[str]) -> object:
+        if (world := environment.world()) is None:
+            return self.arena.play(environment.task, actions)
+        if (key := (world, *actions)) not in self.lazy_outcomes:
+            self.lazy_outcomes[key] = self.arena.play(environment.task, actions)
+        return self.lazy_outcomes[key]
 
 
 def _repeated_words(tasks: Sequence[Task], places: Mapping[str, str]) -> dict[str, list[str]]:

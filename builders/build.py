@@ -47,6 +47,7 @@ def build(folder: Path, config: str, recipe: Recipe, workshop: Workshop) -> Conf
         note(f"Building {folder.name} ({config}).")
         splits = recipe.collect(workshop)
         rows = [row for rows in splits.values() for row in rows]
+        defects: dict[str, list[str]] = {}
         if recipe.audit and workshop.pinned:
             defects = read_stored(recipe.audit, Findings, "an audit").defects
             run_golds(
@@ -54,7 +55,7 @@ def build(folder: Path, config: str, recipe: Recipe, workshop: Workshop) -> Conf
                 [row for row in rows if recipe.keeps_defective or row["task_id"] not in defects],
                 workshop,
             )
-        else:
+        elif not recipe.audits_itself:
             defects = audit_rows(recipe, rows, workshop).defects
         for row in rows:
             row["defects"] = defects.get(row["task_id"], [])

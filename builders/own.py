@@ -125,7 +125,7 @@ def _tidy(row: Row) -> Row:
     """Raises ValueError if the row cannot be a task."""
     for column, cell in row.items():
         _check_cell(column, [column, cell])
-    for column in ("query", "gold", *({"gold2"} & {name for name in row if not is_blank(row[name])})):
+    for column in ("query", "gold") if is_blank(row.get("gold2")) else ("query", "gold", "gold2"):
         if is_blank(text := row.get(column)):
             raise ValueError(f"it has no {column}")
         if not isinstance(text, str):
@@ -133,7 +133,10 @@ def _tidy(row: Row) -> Row:
         if len(text.encode()) > MAX_ACTION_BYTES:
             raise ValueError(f"its {column} is longer than the limit of {MAX_ACTION_BYTES:,} bytes")
         row[column] = textwrap.dedent(text.replace("\r\n", "\n")).strip()
-    return row | {label: None if is_blank(row[label]) else str(row[label]) for label in LABELS if label in row}
+    for label in row.keys() & LABELS:
+        text = "" if row[label] is None else str(row[label]).strip()
+        row[label] = (text.lower() if label == "difficulty" else text) or None
+    return row
 
 
 def _check_cell(column: str, cell: object, depth: int = 0) -> None:

@@ -16,7 +16,7 @@ from intercode_hf.builders.recipe import Intake, Materials, Row, Workshop
 from intercode_hf.builders.tables import column_name
 from intercode_hf.envs import filesystem
 from intercode_hf.envs.filesystem import Entry
-from intercode_hf.envs.shell import ShellEnvironment
+from intercode_hf.envs.shell import COLUMNS, ShellEnvironment
 from intercode_hf.errors import InputError, SandboxError, first_problem
 from intercode_hf.files import read_text
 from intercode_hf.sandbox.spec import SandboxSpec
@@ -40,7 +40,7 @@ def shell_intake(environment: type[ShellEnvironment[Any, Any]], columns: Mapping
     return Intake(
         options=("filesystem", "workdir", "image"),
         needs=tuple(types),
-        reserved=("filesystem", "workdir", "variables", "sandbox_image"),
+        reserved=COLUMNS,
         shared=partial(_shared, environment.image),
         complete=lambda row: {name: _typed(name, row.get(name), kind) for name, kind in types.items()},
     )

@@ -51,6 +51,7 @@ class Recipe:
     credit: str
     rules: Rules = "strict"
     audit: Path | None = None  # findings kept in the project; without them, each build runs the audit
+    audits_itself: bool = False  # `collect` runs the golds and the audit, and gives only the rows that pass
     keeps_defective: bool = False
     needs_source: bool = False
     redistributable: bool = True

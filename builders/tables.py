@@ -118,7 +118,7 @@ def _split(source: str, text: str, separator: str, strict: bool) -> Iterator[tup
 
 def _json(source: str, text: str, needed: Collection[str]) -> Numbered:
     """`Dataset.to_json` writes JSON Lines under either suffix, so the content decides."""
-    values = list(islice(_json_values(source, text), MAX_ROWS + 1))
+    values = list(islice(_json_values(source, text.replace("\r", "\n")), MAX_ROWS + 1))
     only = values[0][1] if len(values) == 1 else None
     if isinstance(only, dict) and not set(needed) & set(map(column_name, only)):  # as in {"tasks": [...]}
         lists = [value for value in only.values() if value and isinstance(value, list) and isinstance(value[0], dict)]
@@ -134,6 +134,8 @@ def _json_values(source: str, text: str) -> Numbered:
 
     decoder, line, start, end = json.JSONDecoder(object_pairs_hook=without_repeats), 1, 0, 0
     while following := NOT_SPACE.search(text, end):
+        if end and "\n" not in text[end : following.start()]:
+            raise InputError(f"{source} is not JSON: more follows the value of line {line}. Put each on its own line.")
         line, start = line + text.count("\n", start, following.start()), following.start()
         try:
             value, end = decoder.raw_decode(text, start)

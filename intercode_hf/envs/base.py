@@ -1,7 +1,7 @@
 """What an environment must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -94,6 +94,10 @@ class Environment(ABC, Generic[Outcome, Reference]):
 
     def lazy_episodes(self) -> list[list[str]]:
         return [[], *([answer] for answer in self.lazy_answers)]
+
+    def world(self) -> Hashable | None:
+        """Equal for tasks where the same actions have the same outcome, so that the audit plays a lazy answer once."""
+        return None
 
     def evident_defects(self) -> list[str]:
         """Defects that reading the gold shows and running it might not, each as `kind: detail`."""

@@ -8,6 +8,8 @@ from intercode_hf.envs import filesystem
 from intercode_hf.envs.base import Environment, Observation, Outcome, Reference
 from intercode_hf.sandbox.spec import IMAGES, Limits, Sandbox, SandboxSpec
 
+COLUMNS = ("filesystem", "workdir", "variables", "sandbox_image")
+
 
 @dataclass(frozen=True)
 class CommandResult:
@@ -19,10 +21,14 @@ class CommandResult:
 
 
 class ShellEnvironment(Environment[Outcome, Reference]):
-    """Reads the optional columns `filesystem`, `workdir`, `variables` and `sandbox_image`."""
+    """A task may have any of `COLUMNS`."""
 
     image: ClassVar[Path | str] = IMAGES / "bash.Dockerfile"
     limits: ClassVar[Limits] = Limits()
+
+    def setting(self) -> str:
+        """All that decides how this task's sandbox starts."""
+        return repr([self.task[column] for column in COLUMNS])
 
     def spec(self) -> SandboxSpec:
         image = self.task["sandbox_image"]
