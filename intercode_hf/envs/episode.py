@@ -57,8 +57,8 @@ class Arena:
             return error.with_traceback(None)
 
 
-class _WreckedError(GoldUnavailableError):
-    """Only a gold's episode lets this out."""
+class _WreckedError(SandboxError):
+    """Only a gold's episode lets this out, and then the fault is ours."""
 
 
 class Episode:
@@ -138,7 +138,7 @@ class Episode:
                 if not self.environment.holds_sandbox:
                     self.close()
                 return result
-        raise _WreckedError("the gold destroys the sandbox")
+        raise _WreckedError("The sandbox died twice while running the gold. Run again.")
 
     def _open(self, fresh: bool) -> Sandbox:
         self._progress = -1

@@ -34,7 +34,7 @@ def _fenced(text: str, fence: re.Match[str]) -> str:
     # A completion model may go on from a fence that the prompt opened.
     if CODE.match(before.lstrip()) and before.rstrip()[-1] not in ":." and not after.partition("\n")[0].strip():
         return before
-    if not after.strip():
+    if not after.strip() or LANGUAGE_WORD.fullmatch(after + "\n"):
         return "" if before.rstrip().endswith(":") else before
     first_line = after.partition("\n")[0]
     if language := LANGUAGE_LINE.match(after):

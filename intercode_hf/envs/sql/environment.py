@@ -5,6 +5,7 @@ A task's `database` is a SQLite file, or a MySQL dump in which `db` names the on
 
 import base64
 import json
+import re
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,6 +33,13 @@ MYSQL = SandboxSpec(
     needs_docker=True,
 )
 CHUNK_BYTES = 4 * 2**20
+# No sandbox can move a database's clock, and a rerun may agree by luck. Strings are matched to pass over them.
+VOLATILE = re.compile(
+    r"(?P<date>['\"]now['\"]\s*[,)]|\bcurrent_(?:date|time|timestamp)\b|\b(?:now|curdate|curtime|sysdate)\s*\("
+    r"|\b(?:date|time|datetime|julianday|unixepoch)\s*\(\s*\)|\bstrftime\s*\(\s*'[^']*'\s*\))"
+    r"|(?P<unstable>\b(?:rand|random|randomblob|uuid)\s*\()|'[^']*'|--.*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -159,6 +167,10 @@ class SqlEnvironment(Environment[QueryResult, Any]):
             "ties": [{"rows": list(map(json.dumps, tie.rows)), "take": tie.take} for tie in self._ties(gold, play)],
             "error": gold.error,
         }
+
+    def evident_defects(self) -> list[str]:
+        causes = {"date": "date: the gold reads the clock", "unstable": "unstable: the gold depends on chance"}
+        return [causes[match.lastgroup] for match in VOLATILE.finditer(self.task.gold) if match.lastgroup]
 
     def _ties(self, gold: QueryResult, play: Play[QueryResult]) -> list[Tie]:
         """None if any order is right. If ties cannot be found, only the gold's own order is."""
