@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from intercode_hf.rewards.printed import Question, compare_printed
+from intercode_hf.rewards.printed import compare_printed
+from intercode_hf.rewards.question import Question
 from intercode_hf.rewards.score import MOST_PARTIAL_CREDIT, Score, overlap, partial
 
 ASKS_TO_PRINT = re.compile(r"\b(print|prints|display|show|count|console)\b", re.IGNORECASE)

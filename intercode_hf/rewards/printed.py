@@ -10,8 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from intercode_hf.rewards.question import Question as Question
-from intercode_hf.rewards.question import bare_path
+from intercode_hf.rewards.question import Question, bare_path
 from intercode_hf.rewards.score import Score, mismatch, overlap, partial
 
 LONG_LISTING = re.compile(
@@ -23,7 +22,7 @@ TREE_BRANCHES = re.compile(r"(?:[│|\s]*[├└|`][─-]{2} )?")
 NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?")
 SIZE = re.compile(r"(\d{1,15}(?:\.\d)?)([KMG])i?B?")
 HASH = re.compile(r"[0-9a-f]{32,}")
-LABEL = re.compile(r"[A-Za-z][\w-]*[A-Za-z:=)]\S*|[-=:]")
+LABEL = re.compile(r"(total|count|is|are|file|line|word|byte|character|directorie|folder|matche)s?", re.IGNORECASE)
 MAX_LABEL_WORDS = 8
 MAX_LINES_PER_GOLD_LINE = 20
 
@@ -55,7 +54,7 @@ def _lines(text: str) -> list[str]:
 def _readings(lines: list[str], gold: list[str], question: Question) -> Iterator[tuple[list[Line], list[Line]]]:
     fields, gold_fields = ([_fields(line, question) for line in side] for side in (lines, gold))
     yield fields, gold_fields
-    yield [_without_position(line, question) for line in fields], gold_fields
+    yield [_without_context(line, question) for line in fields], gold_fields
     gold_files = _files(gold, question)
     only_names = all(line.fields == tuple(line.text.split()) for line in gold_files)
     if any(question.is_path(line.fields[0]) for line in gold_files) and (only_names or not question.wants_details):
@@ -87,11 +86,15 @@ def _split(line: str, question: Question) -> list[str]:
     return prefix + re.sub(r"^(\d+):(?!\d)", r"\1 ", rest if prefix else line).split()
 
 
-def _without_position(line: Line, question: Question) -> Line:
-    """Drop the file name and line number that `grep -Hn` or `nl` put before a line of text."""
+def _without_context(line: Line, question: Question) -> Line:
+    """Drop what tools add unasked: the rest of `ls -l`, the file's name, and the number from `grep -n` or `nl`."""
+    if LONG_LISTING.fullmatch(line.text):
+        return Line((line.fields[0], *line.fields[5:]), line.text)
     fields = line.fields
     if fields[1:] and question.is_path(fields[0]) and ":" in line.text:
         fields = fields[1:]
+    elif len(fields) == 2 and _is_value(fields[0]) and question.is_path(fields[1]) and not fields[1].isalpha():
+        fields = fields[:1]
     if fields[1:] and fields[0].isdigit() and not NUMBER.fullmatch(fields[1]):
         fields = fields[1:]
     return Line(fields, line.text)
@@ -121,15 +124,18 @@ def _file_name(line: str, question: Question) -> Line:
 
 def _value(line: Line, question: Question) -> Line:
     """The one number, size, hash or path in a line such as `Total: 5 files`."""
-    values = [
-        token
-        for token in line.fields
-        if any(kind.fullmatch(token) for kind in (NUMBER, SIZE, HASH)) or token.startswith("/")
-    ]
-    labels = [token for token in line.fields if token not in values]
-    is_labelled = len(values) == 1 and len(labels) <= MAX_LABEL_WORDS and all(map(LABEL.fullmatch, labels))
-    is_text = any(map(question.is_path, labels)) or (len(labels) > 0 and line.text in question.words)
-    return Line(tuple(values), line.text) if is_labelled and not is_text else line
+    values = [token for token in line.fields if _is_value(token) or token.startswith("/")]
+    if len(values) != 1 or len(line.fields) > MAX_LABEL_WORDS or line.text in question.words:
+        return line
+    position = line.fields.index(values[0])
+    has_heading = position > 0 and line.fields[position - 1].endswith((":", "=")) and "/" not in line.fields[0]
+    labels = [token for token in line.fields[position if has_heading else 0 :] if token != values[0]]
+    is_labelled = all(LABEL.fullmatch(token) or question.mentions(token) for token in labels)
+    return Line(tuple(values), line.text) if is_labelled else line
+
+
+def _is_value(token: str) -> bool:
+    return any(kind.fullmatch(token) for kind in (NUMBER, SIZE, HASH))
 
 
 def _compare_lines(lines: list[Line], gold: list[Line], question: Question) -> Score:
