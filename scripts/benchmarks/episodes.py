@@ -1,0 +1,121 @@
+"""Milliseconds for a whole scored episode, beside the same work with no harness."""
+
+import json
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from statistics import median
+
+from intercode_hf import catalog
+from intercode_hf.envs.episode import Arena
+from intercode_hf.envs.filesystem import Entry
+from intercode_hf.envs.shell import ShellEnvironment
+from intercode_hf.runs.replay import replay, turns_of
+from intercode_hf.sandbox.docker import connect
+from intercode_hf.sandbox.images import image_id
+from intercode_hf.sandbox.pool import shared_pool
+from intercode_hf.sandbox.spec import SandboxSpec
+from intercode_hf.tasks import Task
+
+SLOW_TASK = "python-verified-0123"
+BARE_PYTHON = """
+import json, os, time, warnings
+import bisect, collections, functools, heapq, itertools, math, operator, re
+warnings.simplefilter("ignore")
+programs = json.load(open("/work.json"))
+started = time.perf_counter()
+for program in programs:
+    if not os.fork():
+        os.close(1)
+        exec(program, {})
+        os._exit(0)
+    assert os.wait()[1] == 0
+print((time.perf_counter() - started) / len(programs))
+"""
+BARE_SQLITE = """
+import json, sqlite3, time
+queries = json.load(open("/work.json"))
+databases = {name: sqlite3.connect("/" + name) for name in {name for name, _ in queries}}
+started = time.perf_counter()
+for name, query in queries:
+    databases[name].execute(query).fetchall()
+print((time.perf_counter() - started) / len(queries))
+"""
+
+
+def median_ms(work: Callable[[], object], times: int) -> float:
+    durations = []
+    for _ in range(times):
+        started = time.perf_counter()
+        work()
+        durations.append(time.perf_counter() - started)
+    return 1000 * median(durations)
+
+
+def solve(arena: Arena, task: Task) -> None:
+    if not replay(arena, task, turns_of([task.gold])).success:
+        raise RuntimeError(f"The gold of {task.task_id} failed.")
+
+
+def bash() -> dict[str, float]:
+    built = catalog.open_config("bash")
+    prints, writes = built.task("bash-verified-0007"), built.task("bash-verified-0005")
+    figures = {}
+    for kind in ("docker", "local"):
+        arena = catalog.arena_for(built, sandbox=kind)
+        figures[f"bash, `echo`, {kind}"] = median_ms(lambda arena=arena: solve(arena, prints), 300)
+        figures[f"bash, `mkdir`, {kind}"] = median_ms(lambda arena=arena: solve(arena, writes), 300)
+    client = connect()
+    image = image_id(client, ShellEnvironment.image)
+    container = client.containers.run(image, "sleep 120", detach=True, network_mode="none", auto_remove=True)
+    try:
+        figures["bare docker exec"] = median_ms(lambda: container.exec_run(["bash", "-c", prints.gold]), 50)
+    finally:
+        container.kill()
+    for command in ("echo", "mkdir"):
+        figures[f"times faster than docker exec, `{command}`"] = (
+            figures["bare docker exec"] / figures[f"bash, `{command}`, docker"]
+        )
+    return figures
+
+
+def mean_ms(dataset: str, tasks: Sequence[Task], kind: str) -> float:
+    """Each task once, so nothing is cached, in a sandbox that is already up."""
+    shared = catalog.arena_for(catalog.open_config(dataset), sandbox=kind)
+    arena = Arena(shared.environment, "strict", shared.pool)
+    solve(shared, tasks[0])
+    return median_ms(lambda: [solve(arena, task) for task in tasks], 1) / len(tasks)
+
+
+def bare_ms(script: str, work: object, files: Sequence[Entry] = ()) -> float:
+    """The golds run in a sandbox here too, but in one loop that times itself."""
+    tree = [Entry.file("/bare.py", script.encode()), Entry.file("/work.json", json.dumps(work).encode()), *files]
+    with closing(shared_pool("local").take(SandboxSpec(ShellEnvironment.image))) as sandbox:
+        sandbox.call("reset", name="bare", tree=[entry.model_dump() for entry in tree])
+        sandbox.call("enter", folder="/", variables={})
+        return 1000 * float(sandbox.call("run", command="python3 /bare.py", seconds=60)["stdout"])
+
+
+def beside_bare(dataset: str, tasks: Sequence[Task], bare: float) -> dict[str, float]:
+    figures = {f"{dataset}, bare": bare}
+    for kind in ("local", "docker"):
+        figures[f"{dataset}, {kind}"] = mean_ms(dataset, tasks, kind)
+        figures[f"{dataset}, {kind}, times bare"] = figures[f"{dataset}, {kind}"] / bare
+    return figures
+
+
+def measure() -> dict[str, float]:
+    python = [task for task in catalog.open_config("python").tasks("test") if task.task_id != SLOW_TASK]
+    programs = ["\n".join([task.gold, task["test_setup_code"], *task["tests"]]) for task in python]
+    sql = catalog.open_config("sql").tasks("test")
+    databases = [Entry.file(f"/{path.name}", path.read_bytes()) for path in {task.asset("database") for task in sql}]
+    return (
+        bash()
+        | beside_bare("python", python, bare_ms(BARE_PYTHON, programs))
+        | beside_bare("sql", sql, bare_ms(BARE_SQLITE, [(task["database"], task.gold) for task in sql], databases))
+    )
+
+
+if __name__ == "__main__":
+    for name, figure in measure().items():
+        print(f"{name}: {figure:.3g}")
