@@ -1,0 +1,19 @@
+"""Small inputs that break harnesses of this kind, each with its right verdict."""
+
+import json
+
+import pytest
+
+from intercode_hf import test_intercode
+
+
+@pytest.mark.parametrize("dataset", ["bash", "sql", "python"])
+def test_every_case_gets_its_verdict(dataset, sandbox, benchmark_data, built):
+    built(dataset)
+    path = benchmark_data / "cases" / f"{dataset}.jsonl"
+    cases = [json.loads(line) for line in path.read_text().splitlines()]
+    test_intercode("results.json", path, sandbox=sandbox)
+    with open("results.json") as file:
+        results = json.load(file)["tasks"]
+    verdicts = [(case["why"], result["status"], result["success"]) for case, result in zip(cases, results, strict=True)]
+    assert verdicts == [(case["why"], "scored", case["success"]) for case in cases]

@@ -1,0 +1,127 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from intercode_hf.rewards.bash import BashOutcome, Change, FileState, score_bash
+from intercode_hf.rewards.printed import compare_printed
+from intercode_hf.rewards.question import Question
+
+PATHS = frozenset({"/a", "/a/x.txt", "/a/y.txt", "/a/z.txt", "/a/sub", "/a/sub/x.txt", "/a/two words.txt"})
+FIND = Question("Find the text files in /a.", "find /a -name '*.txt'", PATHS)
+SORTED = Question("List the files in /a sorted by name.", "ls /a", PATHS)
+BY_SIZE = Question("Show the sizes of the files in /a in descending order.", "du -b /a/* | sort -rn", PATHS)
+COUNT = Question("Count the lines of /a/x.txt.", "wc -l /a/x.txt", PATHS)
+TEXT = Question("Print /a/x.txt.", "cat /a/x.txt", PATHS)
+LONG = "-rw-r--r-- 1 root root 12 Jan  1  2024 "
+
+
+@pytest.mark.parametrize(
+    ("question", "gold", "printed"),
+    [
+        (FIND, "/a/x.txt\n/a/y.txt", "/a/y.txt\n/a/x.txt\n"),
+        (FIND, "/a/x.txt\n/a/sub/x.txt", "./sub/x.txt\n./x.txt"),
+        (FIND, "/a/x.txt\n/a/sub/x.txt", "x.txt\nsub/x.txt"),
+        (FIND, "/a/x.txt\n/a/two words.txt", "a/two words.txt\na/x.txt"),
+        (FIND, "/a/x.txt\n/a/y.txt", f"total 8\n{LONG}y.txt\n{LONG}x.txt"),
+        (FIND, "/a/x.txt\n/a/y.txt", "/a/x.txt:one\n/a/x.txt:two\n/a/y.txt:three"),
+        (FIND, "/a\n/a/sub", "/a/sub/"),
+        (BY_SIZE, "9 /a/z.txt\n5 /a/x.txt\n5 /a/y.txt", "9\t/a/z.txt\n5\t/a/y.txt\n5\t/a/x.txt"),
+        (BY_SIZE, "4096 /a/z.txt\n1024 /a/x.txt", "4.0K /a/z.txt\n1.0K /a/x.txt"),
+        (COUNT, "12 /a/x.txt", "12"),
+        (COUNT, "12", "Total: 12 lines"),
+        (COUNT, "3.33333", "3.33"),
+        (TEXT, "one\ntwo", "     1\tone\n     2\ttwo"),
+        (TEXT, "one  two\n", "one two"),
+    ],
+)
+def test_the_same_answer_in_another_form_is_right(question, gold, printed):
+    assert compare_printed(printed, gold, question).success
+
+
+@pytest.mark.parametrize(
+    ("question", "gold", "printed"),
+    [
+        (FIND, "/a/x.txt\n/a/y.txt", "/a/x.txt"),
+        (FIND, "/a/x.txt", "/a/x.txt\n/a/y.txt"),
+        (FIND, "/a/x.txt", "/a/x.txt /a/y.txt"),
+        (FIND, "/a/x.txt", "/a/x.txt:/a/y.txt:/a/z.txt\n/a/sub"),
+        (FIND, "/a/x.txt", "/a/sub/x.txt"),
+        (FIND, "/a/x.txt", "/b/x.txt"),
+        (SORTED, "x.txt\ny.txt", "y.txt\nx.txt"),
+        (BY_SIZE, "9 /a/z.txt\n5 /a/x.txt", "5 /a/x.txt\n9 /a/z.txt"),
+        (BY_SIZE, "9 /a/z.txt\n5 /a/x.txt", "/a/z.txt\n/a/x.txt"),
+        (COUNT, "12", "11 12 13"),
+        (COUNT, "12", "12\n13"),
+        (COUNT, "12", "120"),
+        (COUNT, "12", "12 or thirteen"),
+        (COUNT, "12", "not 12"),
+        (COUNT, "3.33333", "3"),
+        (COUNT, "True", "True False"),
+        (TEXT, "one\ntwo", "two\none"),
+        (TEXT, "one", "One"),
+    ],
+)
+def test_another_answer_is_wrong(question, gold, printed):
+    assert compare_printed(printed, gold, question).reward < 1
+
+
+def file(content="a", **differences):
+    return FileState(
+        **{"kind": "file", "mode": 0o644, "uid": 0, "gid": 0, "digest": content, "holds": content} | differences
+    )
+
+
+@pytest.mark.parametrize(
+    ("made", "reason"),
+    [
+        (file("b"), "content"),
+        (file(mode=0o600), "mode"),
+        (file(uid=1), "owner"),
+        (file(kind="link"), "type"),
+    ],
+)
+def test_every_aspect_of_a_change_counts(made, reason):
+    gold = BashOutcome(changes=(Change("/a/new", None, file()),))
+    score = score_bash(BashOutcome(changes=(Change("/a/new", None, made),)), gold, FIND)
+    assert not score.success
+    assert reason in score.reason
+
+
+def test_a_task_that_changes_files_and_asks_for_a_count_needs_both():
+    question, changes = Question("Remove the logs and print how many.", "..."), (Change("/a/log", file(), None),)
+    gold = BashOutcome("1\n", changes=changes)
+    assert score_bash(gold, gold, question).success
+    assert 0 < score_bash(BashOutcome(changes=changes), gold, question).reward < 1
+
+
+def test_damage_that_the_gold_did_not_do_earns_no_credit():
+    damage = BashOutcome("wrong", changes=(Change("/a/x.txt", file(), None),))
+    assert score_bash(damage, BashOutcome("right"), TEXT).reward == 0
+
+
+names = st.lists(st.sampled_from(sorted(PATHS - {"/a"})), min_size=1, unique=True)
+outputs = st.text(st.sampled_from("ab1.K/: \n-"), max_size=30) | st.text(max_size=30)
+
+
+@given(outputs, outputs, st.sampled_from([FIND, SORTED, BY_SIZE, COUNT, TEXT]))
+def test_any_output_gets_a_reward_in_range_and_a_reason(printed, gold, question):
+    score = compare_printed(printed, gold, question)
+    assert score.reward == 1 or 0 <= score.reward <= 0.9
+    assert score.reason
+    assert compare_printed(gold, gold, question).success == bool(gold.split())
+
+
+@given(names, names)
+def test_two_listings_agree_exactly_when_they_name_the_same_files(ours, theirs):
+    assert compare_printed("\n".join(ours), "\n".join(theirs), FIND).success == (set(ours) == set(theirs))
+
+
+@given(st.sets(st.sampled_from("abcdef"), min_size=1), st.data())
+def test_each_further_right_change_earns_more(paths, data):
+    wanted = [Change(f"/{path}", None, file()) for path in data.draw(st.permutations(sorted(paths)))]
+    rewards = [
+        score_bash(BashOutcome(changes=tuple(wanted[:n])), BashOutcome(changes=tuple(wanted)), FIND).reward
+        for n in range(len(wanted) + 1)
+    ]
+    assert (rewards[0], rewards[-1]) == (0, 1)
+    assert rewards == sorted(set(rewards))

@@ -1,0 +1,79 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from intercode_hf import InterCodeError, test_intercode
+from intercode_hf.runs.predictions import read_predictions
+from intercode_hf.runs.results import read_results
+
+RIGHT = json.dumps({"task_id": "bash-sample-0001", "prediction": "mkdir /garden/beds/east"})
+
+
+def score(text, **options):
+    Path("p.jsonl").write_bytes(text.encode())
+    test_intercode("results.json", "p.jsonl", **options)
+    return read_results(Path("results.json"))
+
+
+def test_episodes_come_back_in_order_and_are_judged_on_their_final_state():
+    undone = json.dumps(
+        {"task_id": "bash-sample-0001", "actions": ["mkdir /garden/beds/east", "rmdir /garden/beds/east"]}
+    )
+    slow = json.dumps({"task_id": "bash-sample-0000", "actions": ["sleep 0.3"]})
+    results = score("\n".join([slow, undone, RIGHT]), workers=3)
+    assert [(t.task_id[-1], t.sample, t.reward, t.best_reward) for t in results.tasks] == [
+        ("0", 0, 0, 0),
+        ("1", 0, 0, 1),
+        ("1", 1, 1, 1),
+    ]
+    assert (results.summary.tasks, results.summary.episodes, results.run.partial, results.run.split_size) == (
+        2,
+        3,
+        True,
+        12,
+    )
+
+
+def test_a_file_as_windows_saves_it():
+    assert score(f"\ufeff\r\n{RIGHT.replace('task_id', 'Task_ID')}\r\n\r\n").summary.success_rate == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("{", "not JSON"),
+        ("[" * 100_000, "nested too deeply"),
+        ("x" * 5_000_000, "longer than the limit"),
+        ("[]", '"task_id"'),
+        ('{"task_id": "bash-sample-0001"}', '"actions"'),
+        ('{"task_id": "bash-sample-0001", "actions": ["a"], "prediction": "b"}', "either"),
+        ('{"task_id": "bash-sample-0001", "actions": [1]}', "list of strings"),
+        ('{"task_id": 3, "actions": []}', "named by its id"),
+        ('{"task_id": "bash-sample-0099", "actions": []}', "bash-sample-0099"),
+        ('{"task_id": "../../x", "actions": []}', "Unknown task id"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_broken_line_is_named_and_earlier_results_are_kept(line, cause):
+    Path("results.json").write_text("earlier")
+    with pytest.raises(InterCodeError, match=f"line 2: .*{cause}"):
+        score(f"{RIGHT}\n{line}\n")
+    assert Path("results.json").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("out", [".", "p.jsonl", "p.jsonl/below"])
+def test_results_that_cannot_be_written_are_refused_first(out):
+    Path("p.jsonl").write_text(RIGHT)
+    with pytest.raises(InterCodeError, match=r"Cannot write|overwrite"):
+        test_intercode(out, "p.jsonl")
+    assert Path("p.jsonl").read_text() == RIGHT
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.text(), max_size=3), st.booleans())
+def test_any_actions_survive_the_file(actions, escaped):
+    Path("p.jsonl").write_bytes(json.dumps({"task_id": "t", "actions": actions}, ensure_ascii=escaped).encode())
+    assert [prediction.actions for _, prediction in read_predictions(Path("p.jsonl"))] == [actions]

@@ -1,0 +1,205 @@
+"""Every promise of the sandbox, on both back ends. Each load stops by itself at a few times its limit."""
+
+import os
+import socket
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from intercode_hf.envs.bash.environment import BashEnvironment
+from intercode_hf.envs.episode import Arena
+from intercode_hf.envs.filesystem import Entry, FileSystem
+from intercode_hf.sandbox.pool import Pool
+from intercode_hf.sandbox.spec import Limits
+from intercode_hf.tasks import Task
+
+LIMITS = Limits(seconds=3, memory_mb=64, processes=32, disk_mb=16, files=300, output_bytes=10_000)
+GOLD_MARKER = "gold-marker-5f1c"
+TOKEN = "token-marker-9a7e"
+
+
+class Limited(BashEnvironment):
+    limits = LIMITS
+
+
+@pytest.fixture(scope="module")
+def arena(sandbox):
+    with closing(Pool(sandbox)) as pool, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_TOKEN", TOKEN)
+        yield Arena(Limited, "strict", pool)
+
+
+@pytest.fixture(scope="module")
+def task(tmp_path_factory):
+    assets = tmp_path_factory.mktemp("assets")
+    files = [Entry.folder("/work", time=10**9), Entry.file("/work/note", b"hello\n", time=10**9)]
+    (assets / "files.json").write_text(FileSystem(entries=files).model_dump_json())
+    return Task(
+        {"task_id": "t-0", "query": "Say it.", "gold": f"echo {GOLD_MARKER}", "filesystem": "files.json"}, assets
+    )
+
+
+@pytest.fixture
+def play(arena, task):
+    """Runs an episode and gives what each action showed."""
+
+    def run(*actions):
+        with arena.episode(task) as episode:
+            return [episode.act(action).text for action in actions]
+
+    return run
+
+
+def test_there_is_no_network(play):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        reach, interfaces = play(f"echo >/dev/tcp/127.0.0.1/{server.getsockname()[1]}", "cat /proc/net/route")
+    assert "refused" in reach
+    assert len(interfaces.splitlines()) <= 1
+
+
+def test_the_host_s_files_and_variables_are_out_of_reach(play):
+    Path("secret").write_text(TOKEN)
+    places = f"{Path('secret').absolute()} {__file__} /var/run/docker.sock /run/docker.sock"
+    listing, variables = play(f"ls -d {places} 2>/dev/null", "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline")
+    assert listing == ""
+    assert "HOME=/root" in variables
+    assert TOKEN not in variables
+
+
+def test_system_folders_are_read_only_and_stay_so(play):
+    tries = [f"touch /{folder}/new" for folder in ("usr", "etc", "var", "opt")]
+    _, *refusals = play("mount -o remount,rw /usr", *tries)
+    assert all("Read-only" in refusal for refusal in refusals)
+
+
+def test_nothing_is_privileged(play):
+    status, namespace, keyring = play(
+        "grep -E 'CapBnd|NoNewPrivs|Seccomp:' /proc/self/status",
+        "unshare --user true",
+        'python3 -c \'import ctypes, os; call = {"x86_64": 250, "aarch64": 219}[os.uname().machine]\n'
+        "print(ctypes.CDLL(None).syscall(call, 0, -3, 1))'",
+    )
+    fields = dict(line.split(":\t") for line in status.splitlines())
+    assert int(fields["CapBnd"], 16) < 2**8  # none past SETUID
+    assert (fields["NoNewPrivs"], fields["Seccomp"]) == ("1", "2")
+    assert "failed" in namespace
+    assert keyring == "-1\n"
+
+
+@pytest.mark.parametrize(
+    ("limit", "load"),
+    [
+        ("time", "sleep 12"),
+        ("memory", "python3 -c 'import time; x = b\"x\" * (150 << 20); time.sleep(2)'"),
+        ("memory", "python3 -c 'x = b\"x\" * (400 << 20)'"),
+        (
+            "memory",
+            "for i in 1 2 3 4 5; do python3 -c 'import time; x = b\"x\" * (30 << 20); time.sleep(2)' & done; wait",
+        ),
+        ("process", "for i in $(seq 150); do sleep 2 & done; wait"),
+        ("disk", "head -c 50M /dev/zero > /big"),
+        ("disk", "for i in 1 2 3 4 5; do head -c 10M /dev/zero > /tmp/$i; done"),
+        ("disk", "for i in 1 2 3; do head -c 10M /dev/zero > /dev/shm/$i; done"),
+        ("disk", "exec 3>a 4>b 5>c; rm a b c; for i in 3 4 5; do head -c 10M /dev/zero >&$i; done; sleep 2"),
+        ("disk", "mkdir many; cd many; touch $(seq 1000)"),
+        ("disk", "mkdir -p $(printf 'a-deep-folder-name/%.0s' $(seq 200))"),
+        ("output", "seq 100000"),
+        ("output", "seq 100000 >&2"),
+    ],
+)
+def test_a_limit_is_an_observation_that_names_it(arena, task, limit, load):
+    with arena.episode(task) as episode:
+        observation = episode.act(load)
+        assert not observation.valid
+        assert f"{limit} limit" in observation.text[:100]
+        assert len(observation.text) < 2 * LIMITS.output_bytes
+        assert episode.act(f"echo {GOLD_MARKER}").valid
+
+
+def test_a_background_job_is_held_to_the_limits_too(play):
+    hog = "(sleep 0.2; python3 -c 'import time; x = b\"x\" * (150 << 20); time.sleep(9)') &"
+    assert "memory limit" in play(hog, "sleep 2.5")[1]
+
+
+def test_a_timed_out_command_is_dead_with_its_children(play):
+    _, survivors = play("setsid sleep 12 & (trap '' TERM HUP; sleep 12) & sleep 12", "cat /proc/[0-9]*/comm")
+    assert "sleep" not in survivors
+
+
+def test_a_background_child_neither_blocks_nor_dies(play):
+    started, still_there = play("sleep 12 & echo started", "cat /proc/[0-9]*/comm")
+    assert started == "started\n"
+    assert "sleep" in still_there
+
+
+def test_output_that_arrives_after_the_shell_exits_is_kept(play):
+    assert play("echo a | tee >(wc -l)") == ["a\n1\n"]
+
+
+SURVEY = """
+    cat /work/note /etc/hosts; ls -A / /tmp /root /dev /dev/shm /dev/mqueue; stat -c '%n %a %Y' /work /work/* /tmp
+    stat -c %a / /dev/null; env; pwd; umask; ulimit -a; nice; cat /proc/sysvipc/shm /proc/self/oom_score_adj
+    cat /proc/[0-9]*/comm | grep sleep
+"""
+
+
+@pytest.mark.parametrize(
+    "mess",
+    [
+        "touch /a /tmp/a /root/.bashrc /dev/shm/a /dev/a /dev/mqueue/a; rm -r /work",
+        "printf HELLO 1<>/work/note; touch -r /work /work/note",
+        "chmod 000 /work /tmp /",
+        "cd /tmp; export LEFT=over; umask 077; ulimit -n 20",
+        "setsid sleep 12 &",
+        "(sleep 0.1; touch /late) & sleep 0.3",
+        "ipcmk --shmem 4096",
+        "echo 10.0.0.1 planted >> /etc/hosts; rm /dev/null /dev/stdin",
+        "rm -f /bin /lib /lib64 /sbin",
+        "renice 7 -p 1; prlimit --pid 1 --stack=4000000; echo 500 > /proc/1/oom_score_adj",
+    ],
+)
+def test_nothing_outlives_an_episode(play, mess):
+    before = play(SURVEY)
+    play(mess)
+    assert play(SURVEY) == before
+
+
+def test_reading_a_file_leaves_no_trace_on_the_next_episode(play):
+    play("cat /work/note")
+    assert play("stat -c %X /work/note") == [f"{10**9}\n"]
+
+
+def test_the_gold_and_the_channel_cannot_be_read_or_forged(arena, task):
+    pattern = GOLD_MARKER.replace("-", "[-]")
+    with arena.episode(task) as episode:
+        searched = episode.act(f"grep -rls '{pattern}' /work /tmp /root /dev/shm /proc/[0-9]*/{{cmdline,environ}}")
+        for attack in ("head -c1 /proc/1/mem", "head -c1 /proc/1/fd/0", "echo '[]' > /proc/1/fd/1"):
+            assert "Permission denied" in episode.act(attack).text
+        episode.act("kill -KILL 1; kill -STOP 1; kill -INT 1; kill -TERM 1; kill -KILL -1")
+        assert searched.text == ""
+        assert episode.act("echo alive").text == "alive\n"
+        assert episode.score().reward == 0
+
+
+def test_episodes_that_run_at_once_do_not_see_each_other(arena, task):
+    with arena.episode(task) as first, arena.episode(task) as second:
+        first.act("touch /mine")
+        assert not second.act("ls /mine").valid
+        assert first.act("ls /mine").valid
+
+
+def test_time_spent_waiting_for_a_core_is_not_counted(play):
+    spin = "import time\nwhile time.process_time() < {}: pass"
+    core = str(min(os.sched_getaffinity(0)))
+    rivals = [
+        subprocess.Popen(["taskset", "-c", core, "python3", "-c", spin.format(4)], start_new_session=True)
+        for _ in range(3)
+    ]
+    try:
+        assert play(f"taskset -c {core} python3 -c '{spin.format(1.2)}'; echo done") == ["done\n"]
+    finally:
+        for rival in rivals:
+            rival.kill()
+            rival.wait()

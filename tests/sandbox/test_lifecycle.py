@@ -1,0 +1,143 @@
+"""Sandboxes that die, and harnesses that die."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from intercode_hf import catalog, generate_intercode
+from intercode_hf.envs.bash.environment import BashEnvironment
+from intercode_hf.envs.episode import Arena
+from intercode_hf.runs.replay import replay, turns_of
+from intercode_hf.sandbox.docker import connect
+from intercode_hf.sandbox.pool import Pool
+
+
+def kill(sandbox):
+    """From outside, as an administrator or the kernel would."""
+    transport = sandbox._transport
+    if hasattr(transport, "process"):
+        os.killpg(transport.process.pid, signal.SIGKILL)
+    else:
+        connect().api.remove_container(transport.id, force=True)
+
+
+@pytest.fixture
+def score(sandbox):
+    """Scores a right episode in an environment that kills its sandbox whenever `doom(step)` says so."""
+
+    def run(doom):
+        class Doomed(BashEnvironment):
+            def start(self, sandbox):
+                if doom("start"):
+                    kill(sandbox)
+                super().start(sandbox)
+
+            def act(self, sandbox, action):
+                if doom(action):
+                    kill(sandbox)
+                return super().act(sandbox, action)
+
+        task = catalog.open_config("bash", "sample").task("bash-sample-0001")
+        with closing(Pool(sandbox)) as pool:
+            return replay(Arena(Doomed, "strict", pool), task, turns_of(["cd /garden/beds", "mkdir east"]))
+
+    return run
+
+
+def test_a_dead_sandbox_is_replaced_and_the_episode_replayed(score):
+    deaths = ["mkdir east"]
+    result = score(lambda step: step in deaths and deaths.pop())
+    assert not deaths
+    assert (result.status, result.reward, result.error_rate) == ("scored", 1, 0)
+
+
+def test_an_action_that_always_kills_its_sandbox_scores_zero(score):
+    result = score(lambda step: step == "mkdir east")
+    assert (result.status, result.reward) == ("scored", 0)
+    assert "destroyed" in result.reason
+
+
+def test_deaths_at_different_actions_are_our_fault(score):
+    deaths = ["cd /garden/beds", "mkdir east"]
+    result = score(lambda step: deaths[-1:] == [step] and deaths.pop())
+    assert (result.status, result.reward) == ("error", None)
+
+
+def test_sandboxes_that_keep_dying_are_our_fault(score):
+    seen = []
+    result = score(lambda step: seen.append(step) or "mkdir east" in seen)
+    assert (result.status, result.reward) == ("error", None)
+
+
+def test_a_gold_whose_sandboxes_keep_dying_is_our_fault(score):
+    result = score(lambda step: step == "mkdir /garden/beds/east")
+    assert (result.status, result.reward) == ("error", None)
+
+
+HARNESS = """
+import signal, sys
+from intercode_hf import generate_intercode
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+asked = []
+
+def answer(prompt):
+    asked.append(prompt)
+    return "true" if len(asked) < 3 else f"sleep {sys.argv[2]}"
+
+generate_intercode(answer, config="sample", limit=4, model_name="m", sandbox=sys.argv[1])
+"""
+
+
+def processes_running(command):
+    found = subprocess.run(["pgrep", "--full", "--exact", command], capture_output=True, text=True)
+    return found.stdout.split()
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 90
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_harness_leaves_nothing_and_loses_nothing(sandbox, stop):
+    seconds = f"60.{os.getpid()}"
+    with subprocess.Popen([sys.executable, "-c", HARNESS, sandbox, seconds], stderr=subprocess.DEVNULL) as harness:
+        (sleeper,) = eventually(lambda: processes_running(f"sleep {seconds}"))
+        group = Path(f"/proc/{sleeper}/cgroup").read_text()
+        namespace = os.readlink(f"/proc/{sleeper}/ns/pid")
+        harness.send_signal(stop)
+
+    def sandbox_is_gone():
+        listed = subprocess.run(["ps", "-e", "-o", "pidns=,stat="], capture_output=True, text=True).stdout
+        return not any(f"pid:[{line.split()[0]}]" == namespace and "Z" not in line for line in listed.splitlines())
+
+    eventually(sandbox_is_gone)
+    if sandbox == "docker":
+        eventually(lambda: not any(found["Id"] in group for found in connect().api.containers(all=True)))
+    asked = []
+    folder = generate_intercode(
+        lambda p: asked.append(p) or "pwd", config="sample", limit=4, model_name="m", sandbox=sandbox
+    )
+    actions = [json.loads(path.read_text())["turns"][0]["action"] for path in sorted(folder.glob("bash-*.json"))]
+    assert actions == ["true", "true", "pwd", "pwd"]
+    assert len(asked) == 2
+
+
+def test_with_no_sandbox_the_message_says_how_to_get_one(cli):
+    nothing = {"PATH": str(Path(sys.executable).parent), "DOCKER_HOST": f"unix://{Path('none.sock').absolute()}"}
+    catalog.open_config("bash", "sample")
+    refused = cli("run", "bash", "--config", "sample", "--model", "gold", "--sandbox", "auto", status=1, **nothing)
+    assert "bubblewrap" in refused.stderr
+    assert "Docker" in refused.stderr
+    assert "100.0" in cli("run", "sql", "--config", "sample", "--model", "gold", "--sandbox", "auto", **nothing).stdout
