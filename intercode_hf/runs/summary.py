@@ -55,12 +55,24 @@ def clustered_interval(clusters: list[tuple[int, int]]) -> tuple[float, float]:
     """Wilson's interval from each task's (successes, samples), at the number of episodes that they are worth."""
     episodes = sum(samples for _, samples in clusters)
     rate = sum(successes for successes, _ in clusters) / episodes
-    variance = sum((successes - rate * samples) ** 2 for successes, samples in clusters) / episodes**2
-    worth = min(episodes, rate * (1 - rate) / variance) if variance > 1e-15 else len(clusters)
+    worth = episodes / _design_effect(clusters)
     centre = rate + Z_95**2 / (2 * worth)
     spread = Z_95 * math.sqrt(rate * (1 - rate) / worth + Z_95**2 / (4 * worth**2))
     low, high = ((centre + sign * spread) / (1 + Z_95**2 / worth) for sign in (-1, 1))
     return (low if rate > 0 else 0.0), (high if rate < 1 else 1.0)
+
+
+def _design_effect(clusters: list[tuple[int, int]]) -> float:
+    """How many episodes tell as much as one independent one.
+
+    A few tasks can look more alike than tasks are, so one that always succeeds and one that always fails are added.
+    """
+    usual = fmean(samples for _, samples in clusters)
+    padded = [*clusters, (usual, usual), (0, usual)]
+    episodes = sum(samples for _, samples in padded)
+    rate = sum(successes for successes, _ in padded) / episodes
+    scatter = sum((successes - rate * samples) ** 2 for successes, samples in padded)
+    return max(1.0, scatter / (episodes * rate * (1 - rate)))
 
 
 class Summariser:

@@ -1,0 +1,91 @@
+"""`report` and `compare`."""
+
+from pathlib import Path
+from textwrap import shorten
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from intercode_hf.reports.comparison import Comparison, Pair
+    from intercode_hf.runs.results import Results
+
+SIGNIFICANT = 0.05
+
+
+def report(
+    results: Annotated[list[Path], typer.Argument(help="One results file, or several for a leaderboard.")],
+    out: Annotated[Path, typer.Option(help="Where to write the page.")] = Path("report.html"),
+) -> None:
+    """Write one offline page with the summary, plots and every episode."""
+    from intercode_hf.cli.tables import say
+    from intercode_hf.reports.page import write_report
+
+    write_report(results, out)
+    say(f"The report is in {out}.")
+
+
+def compare(
+    a: Annotated[Path, typer.Argument(help="The baseline's results file.")],
+    b: Annotated[Path, typer.Argument(help="The results file to judge against it.")],
+) -> None:
+    """Say whether B differs from A, on the tasks that both scored."""
+    from intercode_hf.cli.tables import say
+    from intercode_hf.reports.comparable import differing_settings
+    from intercode_hf.reports.comparison import compare_runs
+    from intercode_hf.runs.results import read_results
+
+    first, second = read_results(a), read_results(b)
+    comparison = compare_runs(first, second)
+    # The verdict comes last, where a long list of tasks cannot push it off the screen.
+    for verb, pairs in (("Won", comparison.won), ("Lost", comparison.lost)):
+        if pairs:
+            say(f"{verb} by B:", "bold")
+            say("".join(f"  {_task_line(pair)}\n" for pair in pairs))
+    say(f"A: {_run_line(first, a)}\nB: {_run_line(second, b)}", "bold")
+    if differing := differing_settings(first.run, second.run):
+        say("The settings differ, so the difference may not be the model's:", "yellow")
+        for name, (ours, theirs) in differing.items():
+            say(f"  {name}: {_setting(ours)} in A, {_setting(theirs)} in B", "yellow")
+    if comparison.only_a or comparison.only_b:
+        say(
+            f"Tasks left out: {comparison.only_a:,} that only A scored, {comparison.only_b:,} that only B did.",
+            "yellow",
+        )
+    say(f"\n{_figures(comparison)}")
+    say(_verdict(comparison), "bold")
+
+
+def _task_line(pair: "Pair") -> str:
+    shares = f"A {sum(pair.a)}/{len(pair.a)}, B {sum(pair.b)}/{len(pair.b)}"
+    return f"{pair.task_id}  {shares}  {shorten(pair.query, 70, placeholder='...')}"
+
+
+def _run_line(results: "Results", path: Path) -> str:
+    run = results.run
+    marks = [run.strategy, run.saw_reward and "reward shown", run.partial and "partial"]
+    marks += [not results.summary.complete and "incomplete"]
+    return f"{run.model} on {run.dataset} {run.config}{''.join(f', {mark}' for mark in marks if mark)} ({path})"
+
+
+def _setting(value: object) -> str:
+    return "unset" if value is None else repr(value)
+
+
+def _figures(comparison: "Comparison") -> str:
+    difference, low, high = (f"{100 * share:+.1f}" for share in (comparison.difference, *comparison.interval))
+    won, lost = len(comparison.won), len(comparison.lost)
+    p_value = "< 0.0001" if comparison.p_value < 0.0001 else f"= {comparison.p_value:.4f}"
+    return (
+        f"Tasks         {comparison.tasks:,} scored by both: B won {won:,}, lost {lost:,}, "
+        f"tied {comparison.tasks - won - lost:,}\n"
+        f"Success Rate  A {comparison.rate_a:.1%}, B {comparison.rate_b:.1%}\n"
+        f"B minus A     {difference} points, 95% interval {low} to {high}\n"
+        f"Exact test    p {p_value}"
+    )
+
+
+def _verdict(comparison: "Comparison") -> str:
+    if comparison.p_value >= SIGNIFICANT:
+        return f"These tasks do not tell A and B apart at the {SIGNIFICANT:.0%} level."
+    return f"B is {'better' if comparison.difference > 0 else 'worse'} than A at the {SIGNIFICANT:.0%} level."

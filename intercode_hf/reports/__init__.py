@@ -1,0 +1,1 @@
+"""Reading, comparing and publishing results."""

@@ -1,0 +1,97 @@
+"""Two runs, task by task. A task counts once, by the share of its samples that succeeded."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from statistics import fmean, pstdev
+
+import numpy as np
+
+from intercode_hf.errors import InputError
+from intercode_hf.runs.results import Results
+from intercode_hf.runs.summary import Z_95
+
+FINEST_GRID = 120  # holds every difference between runs of up to 6 samples a task without rounding
+
+
+@dataclass(frozen=True)
+class Pair:
+    task_id: str
+    query: str
+    a: Sequence[bool]  # the success of each sample
+    b: Sequence[bool]
+
+    @property
+    def gain(self) -> Fraction:
+        return Fraction(sum(self.b), len(self.b)) - Fraction(sum(self.a), len(self.a))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """B against A, on the tasks that both scored."""
+
+    tasks: int
+    only_a: int
+    only_b: int
+    rate_a: float
+    rate_b: float
+    difference: float
+    interval: tuple[float, float]
+    p_value: float
+    won: list[Pair]
+    lost: list[Pair]
+
+
+def compare_runs(a: Results, b: Results) -> Comparison:
+    in_a, in_b = _successes(a), _successes(b)
+    queries = {episode.task_id: episode.query for episode in a.tasks}
+    pairs = [Pair(task_id, queries[task_id], in_a[task_id], in_b[task_id]) for task_id in in_a if task_id in in_b]
+    if not pairs:
+        raise InputError(f"No task was scored in both runs: A scored {_extent(a, in_a)}, and B {_extent(b, in_b)}.")
+    gains = [pair.gain for pair in pairs]
+    return Comparison(
+        tasks=len(pairs),
+        only_a=len(in_a) - len(pairs),
+        only_b=len(in_b) - len(pairs),
+        rate_a=fmean(fmean(pair.a) for pair in pairs),
+        rate_b=fmean(fmean(pair.b) for pair in pairs),
+        difference=float(sum(gains) / len(gains)),
+        interval=paired_interval(gains),
+        p_value=sign_flip_test(gains),
+        won=[pair for pair in pairs if pair.gain > 0],
+        lost=[pair for pair in pairs if pair.gain < 0],
+    )
+
+
+def paired_interval(gains: Sequence[Fraction]) -> tuple[float, float]:
+    """Bonett and Price's 95% interval: one added win and one added loss keep it honest when few tasks differ."""
+    padded = [*map(float, gains), 1.0, -1.0]
+    centre, spread = fmean(padded), Z_95 * pstdev(padded) / math.sqrt(len(padded))
+    return max(centre - spread, -1.0), min(centre + spread, 1.0)
+
+
+def sign_flip_test(gains: Sequence[Fraction]) -> float:
+    """The two-sided p-value over all ways to swap the runs within tasks. With one sample a task it is McNemar's."""
+    grid = min(math.lcm(*(gain.denominator for gain in gains)), FINEST_GRID)
+    steps = [step for gain in gains if (step := round(gain * grid))]
+    lighter_side = (sum(map(abs, steps)) - abs(sum(steps))) // 2
+    chance = np.zeros(lighter_side + 1)  # of each total on one side, up to the one that was seen
+    chance[0] = 1
+    for step in map(abs, steps):
+        chance[step:] += chance[:-step]
+        chance /= 2
+    return min(1.0, 2 * float(chance.sum()))
+
+
+def _successes(results: Results) -> dict[str, list[bool]]:
+    successes = defaultdict[str, list[bool]](list)
+    for episode in results.tasks:
+        if episode.status == "scored":
+            successes[episode.task_id].append(episode.success)
+    return successes
+
+
+def _extent(results: Results, scored: dict[str, list[bool]]) -> str:
+    return f"{len(scored):,} of {results.run.dataset} {results.run.config} ({results.run.split})"

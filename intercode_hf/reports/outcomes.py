@@ -1,0 +1,44 @@
+"""Sorts episodes by how they ended, from their turns and rewards alone."""
+
+from enum import Enum
+
+from intercode_hf.envs.episode import WRECKED
+from intercode_hf.runs.results import TaskResult
+from intercode_hf.strategies.agent import Counts
+
+
+class Outcome(Enum):
+    SOLVED = "solved", "Solved", "It earned the full reward."
+    NO_ACTION = "failed", "No action", "No reply held anything to run."
+    BROKE_SANDBOX = "failed", "Broke sandbox", "Its actions left nothing that could be judged."
+    UNDONE = "failed", "Undone", "An earlier turn was right, but the final state counts."
+    GAVE_UP = "failed", "Gave up", "It skipped the task."
+    ACTION_FAILED = "failed", "Action failed", "The action that was judged ended in an error."
+    PARTIAL_CREDIT = "failed", "Partial credit", "It ran, and earned a part of the reward."
+    WRONG_ANSWER = "failed", "Wrong answer", "It ran, and earned nothing."
+    MISSING = "unscored", "Missing", "No generation was saved."
+    UNAVAILABLE = "unscored", "Unavailable", "The gold cannot run in this sandbox."
+    ERROR = "unscored", "Error", "The harness or the model's server failed."
+
+    def __init__(self, verdict: str, label: str, meaning: str) -> None:
+        self.verdict, self.label, self.meaning = verdict, label, meaning
+
+
+def outcome_of(episode: TaskResult, counts: Counts) -> Outcome:
+    if episode.status != "scored":
+        return Outcome[episode.status.upper()]
+    if episode.success:
+        return Outcome.SOLVED
+    latest_first = [turn for turn in reversed(episode.turns) if turn.kind == "action"]
+    if episode.turns and episode.turns[-1].kind == "skip":
+        return Outcome.GAVE_UP
+    if not latest_first:
+        return Outcome.NO_ACTION
+    if episode.reason == WRECKED:
+        return Outcome.BROKE_SANDBOX
+    if episode.best_reward == 1:
+        return Outcome.UNDONE
+    judged = max(latest_first, key=lambda turn: turn.reward or 0) if counts == "best" else latest_first[0]
+    if not judged.valid:
+        return Outcome.ACTION_FAILED
+    return Outcome.PARTIAL_CREDIT if (episode.reward or 0) > 0 else Outcome.WRONG_ANSWER
