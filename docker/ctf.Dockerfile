@@ -7,6 +7,7 @@ RUN apt-get update \
         bc binutils binwalk bsdextrautils bzip2 file gawk gcc gdb-minimal jq libc6-dev libfaketime \
         libimage-exiftool-perl netbase netcat-openbsd openssl poppler-utils procps python-is-python3 python3 \
         python3-cryptography python3-gmpy2 python3-pil python3-pycryptodome python3-scapy python3-sympy \
-        sleuthkit tcpdump tree unzip xxd xz-utils zip \
+        sleuthkit tcpdump tree tshark unzip xxd xz-utils zip \
     && ln -s Cryptodome /usr/lib/python3/dist-packages/Crypto \
+    && apt-get clean \
     && rm -rf /var/lib/apt/lists/*

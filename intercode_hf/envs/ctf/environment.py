@@ -13,10 +13,10 @@ from intercode_hf.sandbox.spec import IMAGES, Sandbox
 from intercode_hf.tasks import TaskView
 
 # Flags hold `|`, `\` and `$`, so one that is written out must not pass through the shell.
-WRITTEN_OUT = re.compile(r"""submit(?:[ \t]+(?!"?\$|.*\$\()(.*))?""", re.IGNORECASE)
+WRITTEN_OUT = re.compile(r"""submit(?:[ \t]++(?!"?\$|.*\$\()(.*))?""", re.IGNORECASE)
 # Any other action may compute its flag. The sandbox only notes it down: the comparison is made out here.
 SUBMIT_FUNCTION = """submit() { printf '%s\\n' "${*:-$(cat)}" >> /run/submitted; }; export -f submit\n"""
-TAKE_SUBMISSION = """[[ -f /run/submitted ]] && printf %s "$(< /run/submitted)" && : > /run/submitted"""
+TAKE_SUBMISSION = '[[ -s /run/submitted ]] && text=$(< /run/submitted) && : > /run/submitted && echo "${text::999}"'
 FLAG_OPENING = re.compile(r"\w+\{")
 
 RIGHT = "That is the flag."
@@ -60,10 +60,10 @@ class CtfEnvironment(ShellEnvironment[str | None, str]):
         if "submit" not in action:
             return self.observe(self.run(sandbox, action))
         shown = self.observe(self.run(sandbox, SUBMIT_FUNCTION + action))
-        submission = self.run(sandbox, TAKE_SUBMISSION).stdout
-        if not submission:
+        taken = self.run(sandbox, TAKE_SUBMISSION)
+        if taken.status:
             return shown
-        verdict = self._submit(submission)
+        verdict = self._submit(taken.stdout.strip())
         # The verdict comes first, so that cutting a long observation cannot lose it.
         return Observation(f"{verdict.text}\n{shown.text}", verdict.valid and shown.valid, done=verdict.done)
 
