@@ -1,6 +1,7 @@
 """Reading the files users give us, and writing ours so that a crash leaves no half of one."""
 
 import hashlib
+import io
 import json
 import os
 import tempfile
@@ -28,7 +29,7 @@ def read_bytes(path: Path, max_mb: int = 512) -> bytes:
 
 def read_text(path: Path, max_mb: int = 512) -> str:
     try:
-        return read_bytes(path, max_mb).decode("utf-8-sig").replace("\r\n", "\n")
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path, max_mb)), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
 

@@ -54,7 +54,7 @@ class GenerateOptions(ModelOptions):
     max_new_tokens: Annotated[int, _in("Model", "The longest reply.")] = 512
     seed: Annotated[int, _in("Model", "Seeds sampling.")] = 0
     samples: Annotated[int, _in("Model", "Episodes for each task, for pass@k.")] = 1
-    strategy: Annotated[str, _in("Strategy", "single_turn, try_again, react, plan_solve, tools, or file.py:name.")] = (
+    strategy: Annotated[str, _in("Strategy", "single_turn, try_again, react, plan_solve, tools, parsel, best_of_n, or file.py:name.")] = (
         "single_turn"
     )
     prompt_file: Annotated[Path | None, _in("Strategy", "Replaces the opening message. It needs {query}.")] = None

@@ -70,6 +70,7 @@ class Episode:
         self.spec = self.environment.spec()
         if arena.spec_changes:
             self.spec = replace(self.spec, **arena.spec_changes)
+        self.sandbox_kind = arena.pool.kind
         self.wrecked = False
         self._arena = arena
         self._judged = judged

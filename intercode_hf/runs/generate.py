@@ -97,6 +97,7 @@ def generate_intercode(
         built = catalog.open_config(dataset, config, sandbox)
         selected = _select(built, split, task_ids)[:limit]
         arena = catalog.arena_for(built, rules, sandbox)
+        chosen.check_language(arena.environment.language)
         arena.warm_up(built.task(selected[0]))
         settings = Settings(
             model=model_name or (fn if isinstance(fn, str) else setting("EVAL_MODEL") or _name_for_one_run()),

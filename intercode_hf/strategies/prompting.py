@@ -16,7 +16,7 @@ def read_prompt_file(path: Path) -> str:
     template = read_text(path, max_mb=1)
     if "{query}" not in template:
         raise InputError(f"The prompt file {path} has no {{query}}, so the model would never see the task.")
-    return template.strip("\n")
+    return template.strip()
 
 
 def fill(template: str, **values: object) -> str:

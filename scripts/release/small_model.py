@@ -7,11 +7,13 @@ from intercode_hf.runs.results import read_results
 from intercode_hf.runs.summary import summarise
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SHORT = ("--max-turns", "3", "--max-new-tokens", "96")
+TOKENS = {"bash": 64, "sql": 64, "python": 96}  # with three turns, so that two cores finish within an hour
 
 
-def run(dataset: str, strategy: str, *options: str) -> Path:
-    out = Path(f"{dataset}-{strategy}{'-short' * bool(options)}.json")
+def run(dataset: str, strategy: str, limit: int | None = None) -> Path:
+    """With no limit, every task at the default settings."""
+    out = Path(f"{dataset}-{strategy}-{limit or 'all'}.json")
+    options = f"--limit {limit} --max-turns 3 --max-new-tokens {TOKENS[dataset]}".split() if limit else []
     command = ["intercode", "run", dataset, "--model", MODEL, "--strategy", strategy, "--sandbox", "docker"]
     subprocess.run([*command, *options, "--out", str(out)], check=True, stdout=subprocess.DEVNULL)
     return out
@@ -27,12 +29,12 @@ def print_row(path: Path, first: int | None = None) -> None:
 def main() -> None:
     print("| Dataset | Strategy | Tasks | Success Rate | Error % | Turns |\n|---|---|---|---|---|---|")
     print_row(run("bash", "single_turn"))
-    hundreds = {(name, "try_again"): run(name, "try_again", "--limit", "100", *SHORT) for name in ("sql", "python")}
+    hundreds = {(name, "try_again"): run(name, "try_again", 100) for name in ("sql", "python")}
     for path in hundreds.values():
         print_row(path)
     for dataset in ("bash", "sql", "python"):
         for strategy in ("single_turn", "try_again", "react", "plan_solve"):
-            print_row(hundreds.get((dataset, strategy)) or run(dataset, strategy, "--limit", "50", *SHORT), first=50)
+            print_row(hundreds.get((dataset, strategy)) or run(dataset, strategy, 50), first=50)
 
 
 if __name__ == "__main__":

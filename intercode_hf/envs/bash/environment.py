@@ -114,6 +114,9 @@ class BashEnvironment(ShellEnvironment[BashOutcome, Golds]):
             ],
         }
 
+    def world(self) -> str:
+        return self.setting()
+
     def evident_defects(self) -> list[str]:
         checks = {
             "host: the gold reports on the machine": REPORTS_ON_HOST,

@@ -6,6 +6,7 @@ tests construct. `signature` is what the model is told under strict rules.
 
 import ast
 import re
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -29,6 +30,7 @@ SPEC = SandboxSpec(
 )
 TEST_SECONDS = 15
 SUBMIT = re.compile(r"submit +(\w+)")
+IMPORT = re.compile(r"^\s*(?:from|import) +(\w+)", re.MULTILINE)
 RESTARTED = "[The interpreter {} and has restarted empty]\n"
 
 
@@ -118,9 +120,9 @@ class PythonEnvironment(Environment[Sequence[Verdict], None]):
         return Verdict(test.source, judged["replies"] == ['{"value": true}'], got)
 
     def reference(self, play: Play[Sequence[Verdict]]) -> None:
-        """The tests are the reference. A gold that passed in the build can fail here only by an import."""
-        stored = self.task["gold_result"]
-        if stored and all(result["passed"] for result in stored["tests"]) and "import" not in self.task.gold:
+        """The tests are the reference. A gold that passed in the build can fail here only for want of a package."""
+        stored, packages = self.task["gold_result"], set(IMPORT.findall(self.task.gold)) - sys.stdlib_module_names
+        if stored and all(result["passed"] for result in stored["tests"]) and not packages:
             return
         verdict = score_tests(play([self.task.gold]))
         if not verdict.success:

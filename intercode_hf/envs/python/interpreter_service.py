@@ -13,6 +13,7 @@ import builtins
 import collections
 import ctypes
 import functools
+import gc
 import heapq
 import itertools
 import json
@@ -113,8 +114,7 @@ def serve(descriptors: list[int], namespace: dict[str, Any]) -> None:
         for stream in (sys.__stdout__, sys.__stderr__):
             if stream and not stream.closed:
                 stream.flush()
-        with open(reply, "w", closefd=False) as file:
-            file.write(encode(result) + "\n")
+        os.write(reply, encode(result).encode() + b"\n")
     os.dup2(0, 1)
     os.dup2(0, 2)
 
@@ -152,6 +152,7 @@ def be_template() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     del sys.path[0]  # the working folder is the model's to write
     compile("pass", "", "exec", ast.PyCF_ONLY_AST)  # the first use builds the syntax classes, which is slow
+    gc.freeze()  # or collecting garbage would make each fork copy our memory
     for kind, descriptors in messages(TEMPLATE_FD):
         if not fork():
             try:

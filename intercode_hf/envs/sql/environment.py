@@ -123,7 +123,7 @@ class SqlEnvironment(Environment[QueryResult, Any]):
     def _query(self, sandbox: Sandbox, sql: str) -> dict[str, Any]:
         database = self.task.asset("database")
         session = {"name": self.task["db"], "episode": self.episode_id, "earlier": self.session}
-        while (result := sandbox.call("query", database=str(database), sql=sql, **session)) is None:
+        while (result := sandbox.call("query", database=database.as_posix(), sql=sql, **session)) is None:
             size = database.stat().st_size
             with database.open("rb") as file:
                 for offset in range(0, size + 1, CHUNK_BYTES):
