@@ -1,0 +1,65 @@
+"""All that can be decided about the corpus without running it."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from intercode_hf.builders import filesystems
+from intercode_hf.builders.bash.nl2bash.corpus import Pair
+from intercode_hf.builders.bash.nl2bash.needs import WORKDIR, Needs, UnusableError
+from intercode_hf.builders.bash.nl2bash.reading import read_command
+from intercode_hf.builders.bash.nl2bash.trees import make_tree
+from intercode_hf.builders.bash.nl2bash.wording import check_words
+from intercode_hf.builders.recipe import Row, Workshop
+from intercode_hf.tasks import task_id
+from intercode_hf.terminal import track
+
+OVERLAP = Path(__file__).with_name("overlap.json")
+
+
+def draft_rows(corpus: Sequence[Pair], workshop: Workshop) -> list[Row]:
+    """At most one row for each distinct command. A command that gives none is left out under its first line."""
+    overlapping = set(json.loads(OVERLAP.read_text(encoding="utf-8"))["lines"])
+    wordings = defaultdict(list)
+    for pair in corpus:
+        wordings[pair.command].append(pair.adapted())
+    rows, taken = [], set[str]()
+    for pairs in track(wordings.values(), "Making file systems", len(wordings)):
+        try:
+            if any(pair.line in overlapping for pair in pairs):
+                raise UnusableError("test_task: it is a test task, or nearly one")
+            needs = read_command(pairs[0].command)
+            rows.append(_row(_choose_words(pairs, needs, taken), needs, workshop))
+        except UnusableError as reason:
+            workshop.left_out[task_id("bash", "nl2bash", number=pairs[0].line)] = str(reason)
+    return rows
+
+
+def _choose_words(pairs: Sequence[Pair], needs: Needs, taken: set[str]) -> Pair:
+    reasons = []
+    for pair in pairs:
+        texts = {re.sub(r"\s+", " ", pair.words).strip(" .?!").casefold(), pair.command}
+        try:
+            check_words(pair.words, pair.command, needs)
+            if texts & taken:
+                raise UnusableError("duplicate: it repeats an earlier task")
+        except UnusableError as reason:
+            reasons.append(reason)
+        else:
+            taken |= texts
+            return pair
+    raise reasons[0]
+
+
+def _row(pair: Pair, needs: Needs, workshop: Workshop) -> Row:
+    return {
+        "task_id": task_id("bash", "nl2bash", number=pair.line),
+        "query": pair.words,
+        "gold": pair.command,
+        "group": needs.utilities[0] if needs.utilities else "shell",
+        "filesystem": filesystems.store(workshop, "nl2bash", make_tree(needs, pair.words, seed=pair.line)),
+        "workdir": WORKDIR,
+        "variables": [f"{name}={value}" for name, value in needs.variables.items()],
+    }

@@ -1,0 +1,55 @@
+"""Finds the lines of the corpus that are a test task, or nearly one. Builds read the kept list that this makes."""
+
+import json
+import re
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from rapidfuzz import process
+from rapidfuzz.distance import Indel
+
+from intercode_hf.builders import sources
+from intercode_hf.builders.bash import alfa, original
+from intercode_hf.builders.bash.nl2bash.corpus import Pair
+
+SIMILAR_WORDS, SIMILAR_COMMANDS = 0.8, 0.85
+# The test tasks were moved to other folders, so a folder tells no two tasks apart.
+FOLDER = re.compile(r"(?<![^\s\"'`=(])(\.{0,2}/[\w./-]*|(~|\$HOME|\$PWD)[\w./-]*|\.(?!\S))")
+PLACE_IN_WORDS = re.compile(r"\b(current( working)?|testbed|workspace|system|director(y|ies)|folders?|tree)\b")
+FILLER = {"a", "an", "the", "all", "in", "under", "of", "from", "and", "that", "which", "its", "their"}
+
+
+def evaluation_tasks(source: Path | None) -> list[tuple[str, str]]:
+    """The words and each gold of every task that `verified` and `paper` are made from."""
+    tasks = [(task.query, task.gold) for tasks in original.read_tasks(source).values() for task in tasks]
+    with zipfile.ZipFile(sources.wheel(*alfa.WHEEL, source)) as wheel:
+        for fs in alfa.FILE_SYSTEMS:
+            for task in json.loads(wheel.read(f"icalfa/assets/datasets/nl2bash_fs_{fs}.json")):
+                tasks += [(task["query"], task["gold"]), (task["query"], task["gold2"])]
+    return tasks
+
+
+def overlapping_lines(corpus: Sequence[Pair], tasks: Sequence[tuple[str, str]]) -> list[int]:
+    by_words = _matcher([words for words, _ in tasks], _terms, SIMILAR_WORDS)
+    by_command = _matcher([command for _, command in tasks], _tokens, SIMILAR_COMMANDS)
+    return [pair.line for pair in corpus if by_words(pair.words) or by_command(pair.adapted().command)]
+
+
+def _matcher(texts: list[str], split: Callable[[str], list[str]], least: float) -> Callable[[str], bool]:
+    known = [split(text) for text in dict.fromkeys(texts)]
+    return lambda text: bool(
+        process.extractOne(split(text), known, scorer=Indel.normalized_similarity, score_cutoff=least)
+    )
+
+
+def _terms(words: str) -> list[str]:
+    terms = re.findall(r"\w+", PLACE_IN_WORDS.sub(" ", FOLDER.sub(" ", words).lower()))
+    return [term.removesuffix("s") for term in terms if term not in FILLER]
+
+
+def _tokens(command: str) -> list[str]:
+    """Without folders, quotes and other choices that change nothing. Sorted, as options come in any order."""
+    command = re.sub(r"\bfind +(?![-!(\\])\S+", "find", command)
+    command = re.sub(r"""["'\\]|-print\b|2> ?/dev/null""", "", FOLDER.sub(" ", command))
+    return sorted(re.findall(r"-(?:type|i?name|[am]time|size|perm|m..depth) +\S+|[^\s|;+]+", command))

@@ -1,0 +1,179 @@
+"""The build of the training set, on real sandboxes and the real corpus."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from intercode_hf.builders.bash import nl2bash
+from intercode_hf.builders.bash.nl2bash import auditing, corpus, drafting, overlap
+from intercode_hf.builders.bash.nl2bash.corpus import Pair
+from intercode_hf.builders.bash.nl2bash.reading import read_command
+from intercode_hf.builders.build import build, open_workshop
+from intercode_hf.built import BuiltConfig, read_manifest
+from intercode_hf.envs.bash import BashEnvironment
+from intercode_hf.envs.episode import Arena
+from intercode_hf.errors import InputError
+from intercode_hf.sandbox.pool import shared_pool
+from intercode_hf.tasks import Task
+
+PAST_THE_CORPUS = 20_000
+
+
+def pairs(*tasks):
+    return [Pair(PAST_THE_CORPUS + number, *task) for number, task in enumerate(tasks)]
+
+
+@pytest.fixture
+def workshop(local, tmp_path, monkeypatch):
+    monkeypatch.setenv("INTERCODE_HOME", str(tmp_path / "home"))
+    with open_workshop(None, shared_pool(local), workers=2) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def real_corpus(benchmark_data):
+    return corpus.read_corpus(benchmark_data / "data" / "nl2bash")
+
+
+# Words, gold, and another right answer.
+SOUND = [
+    (
+        "Delete the regular .bak files in /data/old that are more than a week old",
+        "find /data/old -type f -name '*.bak' -mtime +7 -delete",
+        "find /data/old -name '*.bak' -type f -mmin +10080 | xargs rm",
+    ),
+    (
+        "Name the .c files that contain 'TODO', skipping the folder vendor",
+        "find . -name vendor -prune -o -name '*.c' -exec grep -l TODO {} +",
+        "grep -rl --include='*.c' --exclude-dir=vendor TODO",
+    ),
+    (
+        "List the files in ~/bin larger than 2 kB with permissions 750",
+        "find ~/bin -size +2k -perm 750",
+        "cd ~/bin; find -perm u=rwx,g=rx -size +2048c -type f",
+    ),
+    (
+        "List the links under $SITE that are at most 2 levels down",
+        'find "$SITE" -maxdepth 2 -type l',
+        'for f in "$SITE"/* "$SITE"/*/*; do test -L "$f" && echo "$f"; done',
+    ),
+    (
+        "Find the .ini and .conf files newer than stamp.txt",
+        r"find . \( -name '*.ini' -o -name '*.conf' \) -newer stamp.txt",
+        r"find . -newer stamp.txt | grep -E '\.(ini|conf)$'",
+    ),
+    (
+        "Print the third colon-separated field of the lines of hosts.gz that contain 'up'",
+        "zcat hosts.gz | grep up | cut -d: -f3",
+        "gunzip < hosts.gz | awk -F: '/up/ {print $3}'",
+    ),
+]
+
+
+@pytest.mark.parametrize(("words", "gold", "right"), SOUND)
+def test_another_right_answer_passes_and_each_dropped_filter_fails(workshop, words, gold, right):
+    [row] = drafting.draft_rows(pairs((words, gold)), workshop)
+    task, arena = Task(row, workshop.assets), Arena(BashEnvironment, "strict", workshop.pool)
+
+    def solves(command):
+        with arena.episode(task) as episode:
+            episode.act(command)
+            return episode.score().success
+
+    sloppy = [slip.applied_to(gold) for slip in read_command(gold).slips]
+    assert sloppy
+    assert solves(right)
+    assert [command for command in sloppy if solves(command)] == []
+
+
+def test_a_command_gives_one_task_in_the_first_words_that_will_do(workshop):
+    gold = "sudo find /var/mail -name '*.eml'"
+    wordings = ["Find the saved mail", "Find the .eml files in /var/mail", "List /var/mail's .eml files"]
+    [row] = drafting.draft_rows(pairs(*((words, gold) for words in wordings)), workshop)
+    assert row["task_id"] == "bash-nl2bash-20001"
+    assert (row["query"], row["gold"]) == ("Find the .eml files in /srv/var/mail", "find /srv/var/mail -name '*.eml'")
+
+
+MIXED = pairs(
+    ("Count the lines of notes.txt", "wc -l notes.txt"),
+    ("Print the inode of notes.txt with stat's %i and its birth time with %w", "stat -c '%i %w' notes.txt"),
+    ("Print zero, as 0", "echo 0"),
+    ("Print each .txt file with --bogus", "find . -name '*.txt' -exec cat --bogus {} ';'"),
+    ("Count the lines of notes.txt.", "cat notes.txt | wc -l"),
+    ("Make the folder a/b", "mkdir -p a/b"),
+)
+
+
+def test_only_what_passes_the_audit_is_built(workshop, monkeypatch, tmp_path):
+    monkeypatch.setattr(corpus, "read_corpus", lambda source: MIXED)
+    info = build(folder := tmp_path / "bash", "nl2bash", nl2bash.RECIPE, workshop)
+    assert [reason.partition(":")[0] for reason in info.left_out.values()] == [
+        "unstable",
+        "lazy",
+        "gold_fails",
+        "duplicate",
+    ]
+    counted, made = BuiltConfig(folder, read_manifest(folder), "nl2bash").tasks("train")
+    assert counted["gold_result"]["stdout"].endswith(" notes.txt\n")
+    assert [change["path"] for change in made["gold_result"]["changes"]] == ["/home/project/a", "/home/project/a/b"]
+    assert counted.asset("filesystem").is_file()
+
+
+def test_an_interrupted_build_audits_only_what_is_left(workshop, monkeypatch):
+    rows, audited, audit = drafting.draft_rows([MIXED[0], MIXED[2], MIXED[5]], workshop), [], auditing.audit
+
+    def interrupted_once(environment, rules, tasks, *rest):
+        audited.append([task.gold for task in tasks])
+        if len(audited) == 2:
+            raise KeyboardInterrupt
+        return audit(environment, rules, tasks, *rest)
+
+    monkeypatch.setattr(auditing, "audit", interrupted_once)
+    monkeypatch.setattr(auditing, "BATCH", 2)
+    with pytest.raises(KeyboardInterrupt):
+        auditing.passing_rows(nl2bash.RECIPE, rows, workshop)
+    passing = auditing.passing_rows(nl2bash.RECIPE, rows, again := replace(workshop, left_out={}))
+    assert audited == [["wc -l notes.txt", "echo 0"], ["mkdir -p a/b"], ["mkdir -p a/b"]]
+    assert [row["gold"] for row in passing if row["gold_result"]] == ["wc -l notes.txt", "mkdir -p a/b"]
+    assert list(again.left_out) == ["bash-nl2bash-20002"]
+
+
+def test_the_kept_list_is_what_the_test_tasks_give(real_corpus, benchmark_data):
+    tasks = overlap.evaluation_tasks(benchmark_data / "data" / "intercode")
+    assert json.loads(drafting.OVERLAP.read_text())["lines"] == overlap.overlapping_lines(real_corpus, tasks)
+
+
+def test_near_copies_overlap():
+    task = "Delete the empty .log files in the /testbed directory", "find /testbed -name '*.log' -empty -delete"
+    candidates = pairs(
+        ("delete all empty log files under the current folder", "true"),
+        ("Tidy up", 'sudo find ~/logs -empty -name "*.log" -print -delete'),
+        ("Count the .log files", "find . -name '*.log' | wc -l"),
+    )
+    assert overlap.overlapping_lines(candidates, [task]) == [PAST_THE_CORPUS, PAST_THE_CORPUS + 1]
+
+
+def test_a_listed_line_takes_every_wording_of_its_command_with_it(workshop):
+    listed = json.loads(drafting.OVERLAP.read_text())["lines"][0]
+    assert drafting.draft_rows([MIXED[0], replace(MIXED[0], line=listed)], workshop) == []
+    assert workshop.left_out["bash-nl2bash-20000"].startswith("test_task")
+
+
+def test_drafts_of_the_real_corpus_are_seeded_and_account_for_every_command(real_corpus, workshop):
+    part = real_corpus[::60]
+    rows = drafting.draft_rows(part, workshop)
+    assert len(rows) > 40
+    assert len(rows) + len(workshop.left_out) == len({pair.command for pair in part})
+    assert drafting.draft_rows(part, workshop) == rows
+
+
+def test_the_corpus_is_pinned(benchmark_data, real_corpus, tmp_path):
+    copy = shutil.copytree(benchmark_data / "data" / "nl2bash", tmp_path / "copy", copy_function=shutil.copyfile)
+    commands = (copy / "all.cm").read_bytes()
+    (copy / "all.cm").write_bytes(b"\xef\xbb\xbf" + commands.replace(b"\n", b"\r\n"))
+    assert corpus.read_corpus(copy) == real_corpus
+    (copy / "all.cm").write_bytes(commands[1:])
+    with pytest.raises(InputError, match="wrong checksum"):
+        corpus.read_corpus(copy)
