@@ -78,6 +78,8 @@ def _unwrapped(statement: ast.stmt) -> Iterator[ast.stmt]:
                 yield from _statements(ast.literal_eval(item)) if is_text else [ast.Expr(item)]
         case ast.FunctionDef(name=name, args=ast.arguments(args=[]), body=body) if name.startswith("test"):
             yield from body[1:] if ast.get_docstring(statement) else body
+        case ast.Expr(value=ast.Call(func=ast.Name(id=name), args=[])) if name.startswith("test"):
+            pass  # it runs a function whose body we have taken
         case ast.Assert(test=first, msg=ast.Compare() as second):  # a comma between two tests
             yield from (ast.Assert(first), ast.Assert(second))
         case _:

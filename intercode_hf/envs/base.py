@@ -49,6 +49,7 @@ class Environment(ABC, Generic[Outcome, Reference]):
     shows_reward: ClassVar[bool] = True  # whether Try Again may tell the model its reward
     takes_answer: ClassVar[bool] = False  # whether `submit <answer>` is one of its actions
     holds_sandbox: ClassVar[bool] = True  # False if the sandbox keeps nothing between actions
+    version: ClassVar[str | None] = None  # a hash of a user's code, so that editing it starts a new run
 
     def __init__(self, task: Task, rules: Rules) -> None:
         self.task = task

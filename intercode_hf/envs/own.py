@@ -5,6 +5,7 @@ import inspect
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import starmap
@@ -15,6 +16,7 @@ from typing import Any, ClassVar, TypeVar
 from intercode_hf.envs.base import Example, ExampleStep, Observation, Play
 from intercode_hf.envs.shell import ShellEnvironment
 from intercode_hf.errors import GoldUnavailableError, InputError, InterCodeError
+from intercode_hf.files import short_hash
 from intercode_hf.rewards.score import Score, clip
 from intercode_hf.sandbox.spec import Sandbox
 
@@ -96,7 +98,11 @@ class Adapter(ShellEnvironment[Ending, Any]):
         gold = play(self.gold_actions())
         if gold.last and not gold.last.valid:
             raise GoldUnavailableError(f"the gold fails ({clip(' '.join(gold.last.text.split()), 200)})")
-        if not (score := self.judge(gold, gold.outcome)).success:
+        try:
+            score = self.judge(gold, gold.outcome)
+        except InputError as error:  # one odd row must not stop a build
+            raise GoldUnavailableError(f"the gold cannot be judged ({error})") from None
+        if not score.success:
             raise GoldUnavailableError(f"the gold scores {score.reward:g} ({score.reason})")
         return gold.outcome
 
@@ -153,6 +159,8 @@ def adapt(own: type[Environment]) -> type[Adapter]:
     attributes = {name: getattr(own, name) for name in ("language", "briefing", "image", "lazy_answers")}
     if isinstance(own.image, Path) or own.image.endswith("Dockerfile"):
         attributes["image"] = Path(inspect.getfile(own)).parent / own.image
+    with suppress(OSError, TypeError):  # a class typed into an interpreter has no file
+        attributes["version"] = short_hash(Path(inspect.getfile(own)).read_bytes())
     return type(own.__name__, (Adapter,), {**attributes, "own": own, "examples": tuple(examples)})
 
 

@@ -1,6 +1,7 @@
 """C programs, judged by what they print for hidden inputs."""
 
 from subprocess import CompletedProcess
+from typing import ClassVar
 
 from intercode_hf import Environment, Observation, Score
 
@@ -14,7 +15,7 @@ class CEnvironment(Environment):
         "You are judged on what your last program prints for hidden inputs."
     )
     image = "c.Dockerfile"
-    columns = {"example": str, "inputs": list[str], "outputs": list[str]}  # noqa: RUF012
+    columns: ClassVar = {"example": str, "inputs": list[str], "outputs": list[str]}
     lazy_answers = ("int main(void) {}", '#include <stdio.h>\nint main(void) { puts("0"); }')
 
     def act(self, action: str) -> Observation:

@@ -1,0 +1,119 @@
+"""The audit finds each kind of defect, on tasks planted among sound ones."""
+
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from intercode_hf.builders.audit import READS_CLOCK
+from intercode_hf.built import read_manifest
+from intercode_hf.cli.build import build
+from intercode_hf.envs.bash.environment import BashEnvironment
+from intercode_hf.errors import InputError
+from intercode_hf.sandbox.spec import Limits
+
+BASH = [
+    ("echo $((6 * 7))", None),
+    ("date -u -d 2020-02-29 +%A", None),
+    ("cat /missing", "gold_fails: the gold exits with status 1"),
+    ("no-such-program; echo done", "gold_fails: the gold needs a missing program"),
+    ("yes", "gold_fails: the gold hits the output limit"),
+    ("cat /dev/null", "gold_fails: the gold prints nothing"),
+    ("head -c 16 /dev/urandom | od -x", "unstable"),
+    ("date +%Y", "date"),
+    ("echo $HOSTNAME", "host"),
+    ("uname -r", "host"),
+    ("echo started; curl -s --version", "network"),
+    ("expr 1 - 1", "lazy: solved by `echo 0`"),
+]
+SQL = [
+    ("SELECT item FROM stock WHERE count < 10", None),
+    ("SELECT date('2020-02-28', '+1 day'), 'not random()'", None),
+    ("SELECT price FROM stock", "gold_fails"),
+    ("DELETE FROM stock", "gold_fails"),
+    ("SELECT item FROM stock ORDER BY random() LIMIT 1", "unstable"),
+    ("SELECT item FROM stock WHERE date('now') > '2001'", "date"),
+    ("SELECT strftime('%Y')", "date"),
+    ("SELECT CURRENT_DATE", "date"),
+    ("SELECT item FROM stock WHERE count < 0", "lazy"),
+    ("SELECT count(*) FROM stock WHERE count < 0", "lazy: solved by `SELECT 0`"),
+    ("SELECT max(count) FROM stock WHERE count < 0", "lazy: solved by `SELECT NULL`"),
+]
+PYTHON = [
+    ("def f(x): return x + 1", None),
+    ("def f(x): return x + 2", "gold_fails"),
+    ("import no_such_module\ndef f(x): return x + 1", "gold_fails"),
+    ("import socket\ndef f(x): return x + (socket.gethostname() == 'intercode')", "host"),
+    ("import time\ndef f(x): return x + (time.time() < {tomorrow})", "date"),
+]
+
+
+def assert_found(env, planted, tests="f(1) == 2; f(2) == 3", **options):
+    rows = [{"query": f"Task {number}.", "gold": gold, "tests": tests} for number, (gold, _) in enumerate(planted)]
+    Path("planted.json").write_text(json.dumps(rows))
+    build(tasks="planted.json", env=env, **options)
+    left_out = read_manifest(Path("intercode/planted")).configs["verified"].left_out
+    for number, (gold, expected) in enumerate(planted):
+        found = left_out.get(f"planted-verified-{number:04d}")
+        assert found is None if expected is None else (found or "").startswith(expected), (gold, found)
+
+
+def test_bash_defects(sandbox):
+    assert_found("bash", BASH, sandbox=sandbox)
+
+
+def test_sql_defects(local):
+    Path("shop.sql").write_text(
+        "CREATE TABLE stock (item, count); INSERT INTO stock VALUES ('nails', 500), ('rope', 4)"
+    )
+    assert_found("sql", SQL, database=Path("shop.sql"), sandbox=local)
+
+
+def test_python_defects():
+    planted = [(gold.format(tomorrow=time.time() + 86_400), defect) for gold, defect in PYTHON]
+    assert_found("python", planted)
+
+
+def test_a_constant_that_passes_the_tests_is_lazy():
+    with pytest.raises(InputError, match=r"row 1: lazy: solved by `def f.*: return 4`"):
+        assert_found("python", [("def f(x): return x * x", None)], tests="f(2) == 4; f(-2) == 4")
+
+
+def test_a_gold_that_runs_out_of_time_fails(monkeypatch):
+    monkeypatch.setattr(BashEnvironment, "limits", Limits(seconds=0.5))
+    assert_found("bash", [("echo quick", None), ("sleep 60; echo slow", "gold_fails: the gold hits the time limit")])
+
+
+def test_repeated_words_are_a_defect_and_a_paraphrase_is_not(capsys):
+    Path("words.csv").write_text("query,gold\nSay hi.,echo hi\nGreet me.,echo hi\n say  HI ,echo hi\n")
+    build(tasks="words.csv")
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "  Left out 1: 1 duplicate.",
+        "  row 4: duplicate: it repeats the words of row 2",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("gold", "reads"),
+    [
+        ("date", True),
+        ("touch backup-$(date -u '+%F')", True),
+        ("cal | head -1", True),
+        ("return datetime.now().year", True),
+        ("date +%A -d 2020-02-29", False),
+        ("date -r notes.txt +%Y", False),
+        ("cal 2 2020", False),
+        ("grep date notes.txt", False),
+    ],
+)
+def test_plain_uses_of_the_clock_are_told_by_reading(gold, reads):
+    assert bool(READS_CLOCK.search(gold)) == reads
+
+
+def test_the_command_audits_a_users_dataset_in_another_sandbox(cli, local, docker):
+    """Only Docker's image has accounts such as `daemon`."""
+    Path("accounts.csv").write_text("query,gold\nSay hi.,echo hi\nWho is user 1?,id -un 1\n")
+    build(tasks="accounts.csv", sandbox=docker)
+    assert "1 of 2 tasks pass. 1 gold_fails" in cli("audit", "accounts", "--sandbox", local, "--out", "a.json").stdout
+    assert list(json.loads(Path("a.json").read_text())["defects"]) == ["accounts-verified-0001"]
