@@ -1,6 +1,7 @@
 """How the original runs a Bash action, flaws included."""
 
 import posixpath
+import re
 import shlex
 import time
 from dataclasses import replace
@@ -17,8 +18,10 @@ from intercode_hf.rewards.score import Score
 from intercode_hf.sandbox.spec import Sandbox
 
 MALFORMED = CommandResult("Malformed command", "", 1, None, False)
-# The original's files date from when its image was built, so their times hold still during a run.
-IMAGE_BUILT = int(time.time()) - 2 * 3600
+# The original's files date from when its image was built, minutes before a run, so their times hold still during it.
+IMAGE_BUILT = int(time.time()) - 10 * 60
+# Our worker hides from commands, so `find /` complains of it. The original had no such process.
+WORKER_HIDDEN = re.compile(r"^\w+: [^\n/]*/*proc/1/.*: Permission denied\n", re.MULTILINE)
 
 
 class PaperBashEnvironment(BashEnvironment):
@@ -46,7 +49,9 @@ class PaperBashEnvironment(BashEnvironment):
         result = CommandResult(**sandbox.call("run_bare", arguments=arguments, folder=folder, variables=variables))
         if result.limit == "time":
             return replace(result, stdout="Command timed out")
-        return MALFORMED if result.binary else replace(result, stdout=result.stdout + result.stderr, stderr="")
+        if result.binary:
+            return MALFORMED
+        return replace(result, stdout=WORKER_HIDDEN.sub("", result.stdout + result.stderr), stderr="")
 
     def reference(self, play: Play[BashOutcome]) -> Golds:
         """A gold that fails is still the gold, unless only this sandbox lacks its program."""
