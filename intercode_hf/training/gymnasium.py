@@ -1,0 +1,91 @@
+"""The Gymnasium environment behind `intercode/Bash-v0` and its siblings."""
+
+from contextlib import suppress
+from typing import Any
+
+from intercode_hf import catalog
+from intercode_hf.envs.base import Observation
+from intercode_hf.errors import GoldUnavailableError, InputError, InterCodeError, unknown
+from intercode_hf.rewards.score import clip
+from intercode_hf.runs.predictions import as_task_id
+from intercode_hf.tasks import Task
+from intercode_hf.training.rollout import Rollout, checked_protocol
+
+try:
+    import gymnasium
+
+    from intercode_hf.training.spaces import AnyText
+except ModuleNotFoundError as error:
+    raise InterCodeError(
+        'This needs Gymnasium. Run `pip install "gymnasium>=1.4"`, or `pip install ".[gymnasium]"` in a clone.'
+    ) from error
+
+MAX_CHARACTERS = 100_000
+SUBMIT = "submit"
+
+
+class InterCodeEnv(gymnasium.Env[str, str]):
+    """The first observation is the task. The reward comes with the last step, and judges the final state."""
+
+    def __init__(
+        self,
+        dataset: str = catalog.DEFAULT_DATASET,
+        config: str | None = None,
+        *,
+        split: str = catalog.DEFAULT_SPLIT,
+        rules: str | None = None,
+        sandbox: str | None = None,
+        max_turns: int = 10,
+        observation_limit: int = 1000,
+        show_schema: bool = False,
+        render_mode: None = None,
+    ) -> None:
+        self.action_space, self.observation_space = AnyText(MAX_CHARACTERS), AnyText(MAX_CHARACTERS)
+        self._protocol = checked_protocol(
+            max_turns=max_turns, observation_limit=observation_limit, show_schema=show_schema
+        )
+        self._built = catalog.open_config(dataset, config, sandbox)
+        self._tasks = self._built.tasks(split)
+        self._arena = catalog.arena_for(self._built, rules, sandbox)
+        self._arena.warm_up(self._tasks[0])
+        self._rollout: Rollout | None = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
+        super().reset(seed=seed)
+        if others := set(options or ()) - {"task_id"}:
+            raise unknown("option", others.pop(), ["task_id"])
+        self.close()
+        task = self._judgeable(self._built.task(as_task_id(options))) if options else self._drawn()
+        self._rollout = Rollout(self._arena, task, self._protocol)
+        return clip(self._rollout.agent.opening, MAX_CHARACTERS), {"task_id": task.task_id}
+
+    def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
+        if (rollout := self._rollout) is None:
+            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
+        if not isinstance(action, str):
+            raise InputError(f"An action is a string, not {type(action).__name__}.")
+        observation = Observation("", valid=True, done=True) if action.strip() == SUBMIT else rollout.act(action)
+        terminated = observation.done or rollout.episode.wrecked
+        truncated = not terminated and not rollout.agent.turns_left
+        reward = 0.0
+        if terminated or truncated:
+            self._rollout = None
+            reward = rollout.finish()
+        info = {"task_id": rollout.episode.task.task_id, "valid": observation.valid}
+        return clip(observation.text, MAX_CHARACTERS), reward, terminated, truncated, info
+
+    def close(self) -> None:
+        rollout, self._rollout = self._rollout, None
+        if rollout is not None:
+            rollout.close()
+
+    def _judgeable(self, task: Task) -> Task:
+        """A task whose gold cannot run here fails now, and not after it has been played."""
+        self._arena.reference(task)
+        return task
+
+    def _drawn(self) -> Task:
+        for index in self.np_random.permutation(len(self._tasks)):
+            with suppress(GoldUnavailableError):
+                return self._judgeable(self._tasks[index])
+        raise GoldUnavailableError(f"No task's gold can run in the {self._arena.pool.kind} sandbox.")

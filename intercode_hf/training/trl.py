@@ -1,0 +1,160 @@
+"""`make_reward_function` and `make_environment_factory`, for TRL's `GRPOTrainer`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from intercode_hf import catalog
+from intercode_hf.envs.episode import Arena
+from intercode_hf.errors import InputError, InterCodeError
+from intercode_hf.parallel import check_workers, run_all
+from intercode_hf.runs.predictions import TaskFinder, as_actions, as_task_id
+from intercode_hf.runs.replay import replay, turns_of
+from intercode_hf.runs.results import TaskResult
+from intercode_hf.settings import cores
+from intercode_hf.strategies.agent import Agent, Protocol
+from intercode_hf.strategies.extraction import extract_action
+from intercode_hf.strategies.prompting import read_prompt_file
+from intercode_hf.strategies.single_turn import reply_format
+from intercode_hf.tasks import Task
+from intercode_hf.terminal import note
+from intercode_hf.training.rollout import Rollout, checked_protocol
+from intercode_hf.training.tools import NO_TASK_ID, InterCode, InterCodeWithAnswer, tool_instructions
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+
+def make_reward_function(
+    dataset: str = catalog.DEFAULT_DATASET,
+    config: str | None = None,
+    *,
+    rules: str | None = None,
+    sandbox: str | None = None,
+    workers: int | None = None,
+) -> "RewardFunction":
+    """A reward for `GRPOTrainer(reward_funcs=reward, train_dataset=reward.dataset("train"))`.
+
+    >>> reward = make_reward_function("bash", config="sample")
+    >>> reward(completions=["mkdir /garden/beds/east", "true"], task_id=["bash-sample-0001"] * 2)
+    [1.0, 0.0]
+    """
+    check_workers(workers)
+    return RewardFunction(dataset, config, rules, sandbox, workers or cores())
+
+
+def make_environment_factory(
+    dataset: str = catalog.DEFAULT_DATASET,
+    config: str | None = None,
+    *,
+    rules: str | None = None,
+    sandbox: str | None = None,
+    max_turns: int = 10,
+    observation_limit: int = 1000,
+) -> "EnvironmentFactory":
+    """Tools and a reward for `GRPOTrainer(environment_factory=factory, train_dataset=factory.dataset("train"))`."""
+    protocol = checked_protocol(max_turns=max_turns, observation_limit=observation_limit)
+    return EnvironmentFactory(dataset, config, rules, sandbox, protocol)
+
+
+class _Adapter:
+    _protocol = Protocol()
+
+    def __init__(self, dataset: str, config: str | None, rules: str | None, sandbox: str | None) -> None:
+        if find_spec("trl") is None:
+            raise InterCodeError('This needs TRL. Run `pip install "trl>=1.20"`, or `pip install ".[trl]"` in a clone.')
+        self._dataset, self._config, self._rules, self._sandbox = dataset, config, rules, sandbox
+        self._finder = TaskFinder(dataset, sandbox)
+
+    def dataset(
+        self, split: str = "train", *, prompt_file: str | os.PathLike[str] | None = None, show_schema: bool = False
+    ) -> "Dataset":
+        """The columns `prompt`, as the harness would send it, and `task_id`."""
+        from datasets import Dataset
+
+        template = None if prompt_file is None else read_prompt_file(Path(prompt_file))
+        protocol = self._protocol.model_copy(
+            update={"prompt": template, "show_schema": show_schema or "{schema}" in (template or "")}
+        )
+        built = catalog.open_config(self._dataset, self._config, self._sandbox)
+        arena, tasks = catalog.arena_for(built, self._rules, self._sandbox), built.tasks(split)
+        arena.warm_up(tasks[0])
+        prompts = [
+            [{"role": "system", "content": self._instructions(agent)}, {"role": "user", "content": agent.opening}]
+            for agent in (Rollout(arena, task, protocol).agent for task in tasks)
+        ]
+        return Dataset.from_dict({"prompt": prompts, "task_id": [task.task_id for task in tasks]}, split=split)
+
+    def _instructions(self, agent: Agent) -> str:
+        return reply_format(agent)
+
+    def _find(self, task_id: str) -> tuple[Arena, Task]:
+        built, task = self._finder.find(task_id)
+        return catalog.arena_for(built, self._rules, self._sandbox), task
+
+
+class RewardFunction(_Adapter):
+    def __init__(self, dataset: str, config: str | None, rules: str | None, sandbox: str | None, workers: int) -> None:
+        super().__init__(dataset, config, rules, sandbox)
+        self.__name__ = "intercode_reward"  # TRL logs the reward under this
+        self._workers = workers
+
+    def __call__(
+        self,
+        prompts: object = None,
+        completions: Sequence[object] = (),
+        task_id: Sequence[str] | None = None,
+        **columns: object,
+    ) -> list[float | None]:
+        """A reward from 0 to 1 for each completion, or None where the fault is ours."""
+        if task_id is None:
+            raise InputError(NO_TASK_ID)
+        if isinstance(completions, str) or isinstance(task_id, str) or len(completions) != len(task_id):
+            raise InputError("completions and task_id must be lists of the same length.")
+        episodes = list(zip(map(as_task_id, task_id), map(_actions, completions), strict=True))
+        found = {name: self._find(name) for name in dict(episodes)}
+
+        def score(episode: tuple[str, tuple[str, ...]]) -> TaskResult:
+            name, actions = episode
+            # As in Single Turn, a completion with no action scores 0 under any rules.
+            return replay(*found[name], turns_of(actions), "final" if any(actions) else "best")
+
+        distinct = list(dict.fromkeys(episodes))  # the completions of a group often agree
+        results = dict(zip(distinct, run_all(score, distinct, self._workers), strict=True))
+        if failed := next((result for result in results.values() if result.reward is None), None):
+            note(f"No reward for {failed.task_id}: {failed.reason}")
+        return [results[episode].reward for episode in episodes]
+
+
+class EnvironmentFactory(_Adapter):
+    def __init__(
+        self, dataset: str, config: str | None, rules: str | None, sandbox: str | None, protocol: Protocol
+    ) -> None:
+        super().__init__(dataset, config, rules, sandbox)
+        self._protocol = protocol
+        environment = catalog.arena_for(catalog.open_config(dataset, config, sandbox), rules, sandbox).environment
+        self._tools = InterCodeWithAnswer if environment.takes_answer else InterCode
+
+    def __call__(self) -> InterCode | InterCodeWithAnswer:
+        return self._tools(lambda task_id: Rollout(*self._find(task_id), self._protocol))
+
+    def _instructions(self, agent: Agent) -> str:
+        return tool_instructions(agent)
+
+
+def _actions(completion: object) -> tuple[str, ...]:
+    """One for a plain completion, and one for each of the assistant's messages in a conversational one."""
+    if isinstance(completion, str | None):
+        replies = [completion]
+    elif isinstance(completion, list | tuple) and all(isinstance(message, Mapping) for message in completion):
+        replies = [_text(message) for message in completion if message.get("role", "assistant") == "assistant"]
+    else:
+        raise InputError(f"A completion is a string or a list of messages, not {str(completion)[:60]}.")
+    return tuple(as_actions(list(map(extract_action, replies))))
+
+
+def _text(message: Mapping[str, object]) -> str:
+    content = message.get("content") or ""
+    return "".join(part.get("text") or "" for part in content) if isinstance(content, list) else str(content)
