@@ -1,7 +1,7 @@
 """Strategies: what a model is told, when an episode ends, and which reward counts.
 
 A strategy is a function that takes an `Agent`, or a class with such a `play` method. A class may also set `counts`,
-`max_turns`, `observation_limit` and `row_limit`.
+`max_turns`, `observation_limit`, `row_limit` and, if it suits only one, `language`.
 """
 
 import inspect
@@ -22,6 +22,8 @@ BUILT_IN = {
     "react": "ReAct",
     "plan_solve": "PlanAndSolve",
     "tools": "Tools",
+    "parsel": "Parsel",
+    "best_of_n": "BestOfN",
 }
 
 
@@ -34,6 +36,11 @@ class Strategy:
     max_turns: int = 10
     observation_limit: int = 1000
     row_limit: int = 50
+    language: str | None = None
+
+    def check_language(self, language: str) -> None:
+        if self.language not in (None, language):
+            raise InputError(f"The strategy {self.name} is for {self.language} tasks, and these are in {language}.")
 
 
 def find_strategy(strategy: str | Callable[..., object]) -> Strategy:
@@ -51,7 +58,7 @@ def find_strategy(strategy: str | Callable[..., object]) -> Strategy:
     if getattr(found, "counts", "final") not in ("best", "final"):
         raise InputError(f"`counts` of the strategy {name!r} must be 'best' or 'final'.")
     play = (lambda agent: found().play(agent)) if inspect.isclass(found) else getattr(found, "play", found)
-    options = ("counts", "max_turns", "observation_limit", "row_limit")
+    options = ("counts", "max_turns", "observation_limit", "row_limit", "language")
     return Strategy(
         name,
         play,

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from intercode_hf.envs.base import Observation
 from intercode_hf.envs.episode import Episode
 from intercode_hf.models.base import Message, Model, Reply, Request, Sampling
+from intercode_hf.parallel import run_all
 from intercode_hf.rewards.score import clip
 from intercode_hf.strategies.extraction import extract_action
 from intercode_hf.strategies.prompting import opening_message
@@ -66,6 +67,8 @@ class Agent:
         self.shows_reward = environment.shows_reward
         self.takes_answer = environment.takes_answer
         self.protocol = protocol
+        self.seed = sampling.seed
+        self.sandbox_kind = episode.sandbox_kind  # for a scratch sandbox of the strategy's own
         self.calls: list[Call] = []
         self.turns: list[Turn] = []
         self.notes: dict[str, Any] = {}  # JSON data that the strategy wants saved with the episode
@@ -94,6 +97,18 @@ class Agent:
         reply = self._model.complete(Request(tuple(kept), sampling, tuple(stop), tuple(tools)))
         self.calls.append(Call(messages=kept, reply=reply))
         return reply
+
+    def sample(self, prompt: str, count: int, temperature: float) -> list[Reply]:
+        """Several replies to one user message, asked at once. `temperature` applies if the run's own is 0."""
+        message = Message(role="user", content=prompt)
+
+        def complete(number: int) -> Reply:
+            changes = {"seed": self.seed + number, "temperature": self._sampling.temperature or temperature}
+            return self._model.complete(Request((message,), self._sampling.model_copy(update=changes)))
+
+        replies = run_all(complete, range(len(self.calls), len(self.calls) + count), self._model.concurrency)
+        self.calls += [Call(messages=[message], reply=reply) for reply in replies]
+        return replies
 
     def extract(self, reply: Reply) -> str | None:
         """The action in a reply, if there is one."""

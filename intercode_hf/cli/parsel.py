@@ -1,0 +1,64 @@
+"""`parsel`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from intercode_hf.cli.options import ModelOptions, Sandbox, with_options
+from intercode_hf.errors import InputError
+from intercode_hf.terminal import note
+
+
+@with_options
+def parsel(
+    options: ModelOptions,
+    outline: Annotated[Path, Argument(help="An outline of functions in prose, with examples: a .ss file.")],
+    out: Annotated[Path | None, Option(help="Write the module here instead of printing it.")] = None,
+    samples: Annotated[int, Option(help="Bodies for each function at first. It doubles on failure.")] = 8,
+    max_samples: Annotated[int, Option(help="Where the doubling stops.")] = 64,
+    budget: Annotated[int, Option(help="The most samples in all.")] = 2000,
+    seconds: Annotated[float, Option(help="The most time spent searching, in all.")] = 300,
+    timeout: Annotated[float, Option(help="Seconds for one combination to meet one constraint.")] = 1,
+    repair: Annotated[list[str] | None, Option(help="autofill, expand or backtrack. May be repeated.")] = None,
+    generate_tests: Annotated[bool, Option("--generate-tests", help="Let the model test an untested root.")] = False,
+    max_new_tokens: Annotated[int, Option(help="The longest reply.")] = 512,
+    seed: Annotated[int, Option(help="Seeds sampling and the order of the search.")] = 0,
+    cache: Annotated[bool, Option(help="Keep samples on disk, and use those that are there.")] = True,
+    sandbox: Sandbox = None,
+) -> None:
+    """Compile an outline into a Python module: a model writes bodies, and a search finds a set that passes."""
+    from intercode_hf.files import check_writable, write_atomically
+    from intercode_hf.parsel.compiler import compile_parsel
+    from intercode_hf.settings import setting
+
+    keywords = dict(vars(options))
+    model = keywords.pop("model") or setting("EVAL_MODEL")
+    if not model or (model in ("gold", "noop") and not options.base_url):
+        raise InputError("Name a model that can write code with --model or EVAL_MODEL: a Hub id or a folder.")
+    if out:
+        check_writable(out)
+        if out.resolve() == outline.resolve():
+            raise InputError(f"The module would overwrite the outline {outline}. Choose another --out.")
+    module = compile_parsel(
+        outline,
+        model,
+        samples=samples,
+        max_samples=max_samples,
+        budget=budget,
+        seconds=seconds,
+        timeout=timeout,
+        repairs=repair or (),
+        generate_tests=generate_tests,
+        max_new_tokens=max_new_tokens,
+        seed=seed,
+        cache=cache,
+        sandbox=sandbox,
+        progress=note,
+        **keywords,
+    )
+    if out:
+        write_atomically(out, module)
+        note(f"Wrote {out}.")
+    else:
+        print(module, end="")

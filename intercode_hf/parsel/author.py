@@ -1,0 +1,105 @@
+"""Everything that a model is asked to write, within a budget of samples. No request shows a constraint or a body."""
+
+import ast
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from intercode_hf.parsel.candidates import Candidate, answer_in, read_candidate
+from intercode_hf.parsel.lines import read_line
+from intercode_hf.parsel.outline import Constraint, Function, Outline
+from intercode_hf.parsel.syntax import parse_python
+
+Sample = Callable[[str, range, float], list[str]]  # a prompt, which of its samples, and a temperature
+
+VARIED, CAREFUL = 0.6, 0.2
+MAX_TESTS = 100
+MAX_NEW_HELPERS = 3
+EXPANSION_SAMPLES = 3
+
+
+class Author:
+    def __init__(self, sample: Sample, budget: int) -> None:
+        self.samples_left = budget
+        self._sample = sample
+        self._replies: dict[str, list[str]] = {}
+        self._read = cache(read_candidate)
+
+    def bodies(self, outline: Outline, name: str, count: int) -> list[Candidate]:
+        """The different candidates among `count` samples."""
+        function = outline.functions[name]
+        helpers = "\n".join(f"- {outline.functions[child].definition}" for child in function.children if child != name)
+        description = function.description + f" Returns: {function.results}." * bool(function.results)
+        request = _prompt(
+            "body",
+            helpers=helpers and _prompt("helpers", definitions=helpers),
+            signature=function.signature,
+            description=description + " It may call itself." * (name in function.children),
+        )
+        return self._candidates(self._ask(outline, request, count, VARIED), outline, function)
+
+    def missing_function(self, outline: Outline, name: str, uses: list[str], count: int) -> list[Candidate]:
+        """The one request that shows code: the lines that call the function."""
+        replies = self._ask(outline, _prompt("autofill", name=name, uses="\n".join(uses)), count, CAREFUL)
+        return self._candidates(replies, outline, outline.functions[name])
+
+    def tests(self, outline: Outline, count: int) -> tuple[Constraint, ...]:
+        root = outline.root
+        replies = self._ask(outline, _prompt("tests", definition=root.definition, name=root.name), count, VARIED)
+        found = (_read_test(line, root.name) for reply in replies for line in answer_in(reply).split("\n"))
+        return tuple(dict.fromkeys(filter(None, found)))[:MAX_TESTS]
+
+    def helpers(self, outline: Outline, name: str) -> list[Function]:
+        request = _prompt("expansion", definition=outline.functions[name].definition)
+        for reply in self._ask(outline, request, EXPANSION_SAMPLES, CAREFUL):
+            found = filter(None, map(read_definition, answer_in(reply).split("\n")))
+            new = {helper.name: helper for helper in found if helper.name not in outline.functions}
+            if 0 < len(new) <= MAX_NEW_HELPERS:
+                return list(new.values())
+        return []
+
+    def _ask(self, outline: Outline, request: str, count: int, temperature: float) -> list[str]:
+        prompt = f"{outline.header}\n\n{request}".lstrip()
+        replies = self._replies.setdefault(prompt, [])
+        if (new := min(count - len(replies), self.samples_left)) > 0:
+            self.samples_left -= new
+            replies += self._sample(prompt, range(len(replies), len(replies) + new), temperature)
+        return replies[:count]
+
+    def _candidates(self, replies: list[str], outline: Outline, function: Function) -> list[Candidate]:
+        provided = frozenset(outline.needs[function.name])
+        return list(dict.fromkeys(filter(None, (self._read(reply, function, provided) for reply in replies))))
+
+
+def read_definition(line: str) -> Function | None:
+    """A definition in a line of a reply, which may be an item of a list."""
+    with suppress(SyntaxError):
+        if isinstance(found := read_line(line.lstrip("-*0123456789. \t").replace("`", "").strip()), Function):
+            return found
+    return None
+
+
+def _read_test(line: str, name: str) -> Constraint | None:
+    with suppress(SyntaxError):
+        match parse_python(line[line.find("assert ") :].rstrip("` ") if "assert " in line else "").body:
+            case [ast.Assert(ast.Compare(ast.Call() as call, [ast.Eq() | ast.Is()], [expected]))]:
+                pass
+            case [ast.Assert(ast.UnaryOp(ast.Not(), ast.Call() as call))]:
+                expected = ast.Constant(False)
+            case [ast.Assert(ast.Call() as call)]:
+                expected = ast.Constant(True)
+            case _:
+                return None
+        if ast.unparse(call.func) == name:
+            return Constraint(name, ast.unparse(call), ast.unparse(expected))
+    return None
+
+
+def _prompt(file: str, /, **values: str) -> str:
+    return _template(file).format(**values)
+
+
+@cache
+def _template(file: str) -> str:
+    return (Path(__file__).parent / "prompts" / f"{file}.txt").read_text(encoding="utf-8")

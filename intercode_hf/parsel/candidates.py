@@ -1,0 +1,157 @@
+"""From a model's reply to one function that can be put together with any others."""
+
+import ast
+import re
+import textwrap
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from intercode_hf.parsel.imports import missing_imports, used_imports
+from intercode_hf.parsel.outline import Function
+from intercode_hf.parsel.purity import is_pure
+from intercode_hf.parsel.syntax import names_in, parse_python
+
+MAX_REPLY_CHARACTERS = 20_000
+FENCE = re.compile(r"^[ \t]*```.*\n?|```[ \t]*$", re.MULTILINE)
+CODE_START = re.compile(r"^(?:def |class |import \w|from \S+ import |@\w|\w+ = )", re.MULTILINE)
+TOP_LEVEL = re.compile(r"[^\s#)\]}]")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    code: str
+    imports: tuple[str, ...] = ()
+    pure: bool = False
+
+    @property
+    def source(self) -> str:
+        return "\n".join([*self.imports, self.code])
+
+
+def answer_in(reply: str) -> str:
+    return reply.rpartition("</think>")[2][:MAX_REPLY_CHARACTERS].replace("\r\n", "\n")
+
+
+def code_blocks(reply: str) -> list[str]:
+    """What is fenced, then what precedes the first fence: all of a reply that has none."""
+    pieces = FENCE.split(answer_in(reply))
+    return [piece for piece in (*pieces[1::2], pieces[0]) if piece.strip()]
+
+
+def read_candidate(reply: str, function: Function, provided: Collection[str]) -> Candidate | None:
+    """`provided` are the outline's functions that will be loaded with it. The reply's versions of them are dropped."""
+    blocks = code_blocks(reply)
+    statements = [statement for block in blocks for statement in _statements(block)]
+    definitions = [statement for statement in statements if isinstance(statement, ast.FunctionDef)]
+    target = next((found for found in definitions if found.name == function.name and not _is_stub(found)), None)
+    if target is None and blocks and (target := _from_bare_body(blocks[0], function)):
+        statements = [target]
+    strangers = [found for found in definitions if found.name not in provided and not _is_stub(found)]
+    if target is None and len(strangers) == 1:  # the right function under another name
+        target = strangers[0]
+    return target and _candidate(target, statements, function.name, provided)
+
+
+def _statements(block: str) -> list[ast.stmt]:
+    """The code in a block, without prose before it, or whatever follows that does not parse."""
+    text = textwrap.dedent(block)
+    start = CODE_START.search(text)
+    lines = text[start.start() :].split("\n") if start else []
+    for _ in range(3):
+        try:
+            return parse_python("\n".join(lines)).body
+        except SyntaxError as error:
+            starts = [index for index, line in enumerate(lines[: error.lineno]) if TOP_LEVEL.match(line)]
+            lines = lines[: max(starts, default=0)]
+    return []
+
+
+def _from_bare_body(block: str, function: Function) -> ast.FunctionDef | None:
+    for body in _indentations(block.strip("\n")):
+        try:
+            [definition] = parse_python(f"def {function.signature}:\n{body}").body
+        except (SyntaxError, ValueError):
+            continue
+        assert isinstance(definition, ast.FunctionDef)
+        own = (part for part in definition.body if not isinstance(part, ast.FunctionDef | ast.ClassDef))
+        if any(isinstance(node, ast.Return | ast.Yield | ast.YieldFrom) for part in own for node in ast.walk(part)):
+            return definition
+    return None
+
+
+def _indentations(body: str) -> Iterator[str]:
+    """A body may come indented, flush left, or stripped so that only its first line is flush left."""
+    if not body[0].isspace():
+        yield textwrap.indent(body, "    ")
+        body = f"    {body}"
+    yield "\n".join(takewhile(lambda line: not TOP_LEVEL.match(line), body.split("\n")))
+
+
+def _is_stub(definition: ast.FunctionDef) -> bool:
+    return all(
+        isinstance(part, ast.Pass) or (isinstance(part, ast.Expr) and isinstance(part.value, ast.Constant))
+        for part in definition.body
+    )
+
+
+def _candidate(target: ast.FunctionDef, statements: list[ast.stmt], name: str, provided: Collection[str]) -> Candidate:
+    """Keep what the function uses, under names that no other function's reply can have."""
+    _strip_notes(target)
+    kept: list[ast.stmt] = [target]
+    private: set[str] = set()
+    while found := [
+        statement
+        for statement in statements
+        if statement not in kept and (_binds(statement) & names_in(*kept)).difference(provided, [target.name])
+    ]:
+        kept += found
+        private.update(*map(_binds, found))
+    if target.decorator_list or not all(isinstance(statement, ast.FunctionDef) for statement in kept):
+        kept.sort(key=statements.index)  # loading it runs something, so the order matters
+    tree = ast.Module(kept, [])
+    _rename(tree, {old: f"_{name}_{old}" for old in private} | {target.name: name})
+    imports = used_imports(statements, names_in(tree).difference(provided))
+    imported = parse_python("\n".join(imports)).body
+    imports |= missing_imports(ast.Module([*imported, *kept], []), provided)
+    pure = is_pure(tree) and is_pure(parse_python("\n".join(imports)))
+    return Candidate("\n\n\n".join(map(ast.unparse, kept)), tuple(sorted(imports)), pure)
+
+
+def _strip_notes(definition: ast.FunctionDef) -> None:
+    """The outline has the description, and without these more samples turn out to be the same."""
+    if ast.get_docstring(definition) is not None:
+        del definition.body[0]
+    definition.returns = None
+    for parameter in ast.walk(definition.args):
+        if isinstance(parameter, ast.arg):
+            parameter.annotation = None
+
+
+def _binds(statement: ast.stmt) -> set[str]:
+    match statement:
+        case ast.FunctionDef(name) | ast.ClassDef(name):
+            return {name}
+        case ast.Assign(targets):
+            return names_in(*targets)
+        case ast.AnnAssign(target):
+            return names_in(target)
+    return set()
+
+
+def _rename(tree: ast.Module, names: dict[str, str]) -> None:
+    """Rename the module's own names, except inside a function that has a local of that name."""
+    for statement in tree.body:
+        nodes = list(ast.walk(statement))
+        local: set[str] = set()
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            statement.name = names[statement.name]
+            local = {node.arg for node in nodes if isinstance(node, ast.arg)}
+            local |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        for node in nodes:
+            if isinstance(node, ast.Global):
+                local -= set(node.names)
+                node.names = [names.get(name, name) for name in node.names]
+        for node in nodes:
+            if isinstance(node, ast.Name) and node.id not in local:
+                node.id = names.get(node.id, node.id)

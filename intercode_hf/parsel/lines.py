@@ -1,0 +1,87 @@
+"""One line of an outline: a definition, a constraint or a reference."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from intercode_hf.parsel.outline import Constraint, Function
+from intercode_hf.parsel.syntax import parse_python
+
+TOKEN = re.compile(r"""('''|\"\"\"|['"])(?:\\.|(?!\1)[^\\])*+\1|->|['"()\[\]{}:#]""")
+SIGNATURE = re.compile(r"(\w+)\s*\((.*)\)\s*")
+KINDS = "`name(arguments): description`, `inputs -> expected`, or the name of a function"
+
+
+@dataclass(frozen=True)
+class Example:
+    """A constraint that does not yet know its function."""
+
+    inputs: str
+    expected: str
+
+    def constrain(self, name: str, line: int | None) -> Constraint:
+        match _parsed(f"{name}({self.inputs}\n)", "the inputs are not Python arguments"):
+            case [ast.Expr(ast.Call(ast.Name()) as call)]:
+                pass
+            case _:
+                raise SyntaxError("the inputs are not Python arguments")
+        match _parsed(f"_ = {self.expected}", "the expected value is not a Python expression"):
+            case [ast.Assign([_], expected)]:
+                constraint = Constraint(name, ast.unparse(call), ast.unparse(expected), line)
+            case _:
+                raise SyntaxError("the expected value is not a Python expression")
+        _ = constraint.tree  # so that nesting just past the limit is refused here
+        return constraint
+
+
+def read_line(text: str) -> Function | Example | str:
+    """A reference is given as the name. Raises SyntaxError with the cause."""
+    if text.isidentifier():
+        return text
+    arrows: list[int] = []
+    for token in _top_level(text):
+        head = text[: token.start()]
+        if token[0] == "->":
+            arrows.append(token.start())
+        elif "lambda" not in re.findall(r"\w+", head.rpartition(")")[2]):  # else the colon is a lambda's
+            signature, results = (head[: arrows[0]], head[arrows[0] + 2 :]) if arrows else (head, "")
+            return _definition(signature, results.strip(), text[token.end() :].strip())
+    if not arrows:
+        raise SyntaxError(f"expected {KINDS}")
+    if len(arrows) > 1:
+        raise SyntaxError("a constraint has one arrow")
+    return Example(text[: arrows[0]].strip(), text[arrows[0] + 2 :].strip())
+
+
+def _top_level(text: str) -> Iterator[re.Match[str]]:
+    """Colons and arrows outside quotes and brackets. It is lazy, since prose need not balance them."""
+    depth = 0
+    for token in TOKEN.finditer(text):
+        if token[0] in "'\"":
+            raise SyntaxError(f"the quote {token[0]} is never closed")
+        if token[0] == "#":
+            raise SyntaxError("an outline has no comments; put notes in a header, above a line of #*#*#")
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if depth < 0:
+            raise SyntaxError(f"the bracket {token[0]} was never opened")
+        if not depth and token[0] in (":", "->"):
+            yield token
+    if depth:
+        raise SyntaxError("a bracket is never closed")
+
+
+def _definition(signature: str, results: str, description: str) -> Function:
+    if SIGNATURE.fullmatch(signature):
+        match _parsed(f"def {signature}: pass", "the signature is not Python"):
+            case [ast.FunctionDef(name, parameters)] if description:
+                return Function(name, ast.unparse(parameters), description, results)
+        raise SyntaxError("a description must follow the colon")
+    raise SyntaxError("a definition must start with `name(arguments)`")
+
+
+def _parsed(source: str, problem: str) -> list[ast.stmt]:
+    try:
+        return parse_python(source).body
+    except SyntaxError as error:
+        raise SyntaxError(f"{problem} ({error.msg})") from None

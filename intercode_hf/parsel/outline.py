@@ -1,0 +1,105 @@
+"""A parsed outline, and the order in which its functions can be solved."""
+
+import ast
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from intercode_hf.parsel.syntax import names_in, parse_python
+
+
+@dataclass(frozen=True)
+class Constraint:
+    function: str
+    call: str
+    expected: str
+    line: int | None = None  # None if a model wrote it, in which case it may be wrong
+
+    @property
+    def trusted(self) -> bool:
+        return self.line is not None
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        return parse_python(f"assert {self.call} == ({self.expected})")
+
+    @cached_property
+    def assertion(self) -> str:
+        return ast.unparse(self.tree)
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    parameters: str
+    description: str
+    results: str = ""
+    children: tuple[str, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+
+    @property
+    def signature(self) -> str:
+        return f"{self.name}({self.parameters})"
+
+    @property
+    def definition(self) -> str:
+        return f"{self.signature}{self.results and ' -> '}{self.results}: {self.description}"
+
+
+@dataclass(frozen=True)
+class Outline:
+    functions: dict[str, Function]  # in the order written, so the root is first
+    header: str = ""
+
+    @property
+    def root(self) -> Function:
+        return next(iter(self.functions.values()))
+
+    def updated(self, *functions: Function) -> "Outline":
+        return replace(self, functions=self.functions | {function.name: function for function in functions})
+
+    def with_helpers(self, parent: str, *helpers: Function) -> "Outline":
+        function = self.functions[parent]
+        return self.updated(replace(function, children=function.children + tuple(h.name for h in helpers)), *helpers)
+
+    def constraints_of(self, names: list[str]) -> list[Constraint]:
+        return [constraint for name in names for constraint in self.functions[name].constraints]
+
+    @cached_property
+    def needs(self) -> dict[str, set[str]]:
+        """For each function, all that must be loaded to judge it, itself included."""
+        edges = {name: set(function.children) for name, function in self.functions.items()}
+        for name, function in self.functions.items():
+            edges[name] |= names_in(*(constraint.tree for constraint in function.constraints)) & edges.keys()
+            for child in function.children:
+                if not self.functions[child].constraints:  # it can be judged only through its parents
+                    edges[child].add(name)
+        return {name: _reachable(name, edges) for name in edges}
+
+    def components(self) -> list[list[str]]:
+        """The groups that must be solved together, each after those that it needs."""
+        groups: dict[frozenset[str], list[str]] = {}
+        for name, needed in self.needs.items():  # two functions need each other exactly if they need the same
+            groups.setdefault(frozenset(needed), []).append(name)
+        return [groups[needed] for needed in sorted(groups, key=len)]
+
+    def helpers_first(self) -> list[str]:
+        order: list[str] = []
+        seen = set()
+
+        def visit(name: str) -> None:
+            if name not in seen:
+                seen.add(name)
+                for child in self.functions[name].children:
+                    visit(child)
+                order.append(name)
+
+        visit(self.root.name)
+        return order
+
+
+def _reachable(start: str, edges: dict[str, set[str]]) -> set[str]:
+    found, frontier = {start}, {start}
+    while frontier:
+        frontier = {target for name in frontier for target in edges[name]} - found
+        found |= frontier
+    return found

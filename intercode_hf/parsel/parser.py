@@ -1,0 +1,175 @@
+"""From an outline's text to its functions: the header, indentation, references and scope."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from intercode_hf.errors import InputError
+from intercode_hf.parsel.lines import Example, read_line
+from intercode_hf.parsel.outline import Constraint, Function, Outline
+
+HEADER_END = "#*#*#"
+MAX_CHARACTERS = 200_000
+MAX_LINE_CHARACTERS = 10_000
+MAX_FUNCTIONS = 200
+MAX_CONSTRAINTS = 2000
+MAX_DEPTH = 50
+TAB_WIDTHS = 4, 8
+
+
+class OutlineError(InputError):
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(f"Line {line}: {cause}.")
+        self.line = line
+
+
+@dataclass(eq=False)
+class _Entry:
+    """A definition or a reference, and the constraints written for it."""
+
+    name: str
+    line: int
+    indent: int
+    parent: "_Entry | None"
+    function: Function | None
+    constraints: list[Constraint] = field(default_factory=list)
+
+
+def parse_outline(text: str) -> Outline:
+    """Raises OutlineError, and nothing else, whatever the text."""
+    lines = re.split(r"\r\n?|\n", text[: MAX_CHARACTERS + 1].removeprefix("\ufeff"))
+    if len(text) > MAX_CHARACTERS:
+        raise OutlineError(len(lines), f"an outline may have at most {MAX_CHARACTERS:,} characters")
+    start = next((number for number, line in enumerate(lines, 1) if line.strip() == HEADER_END), 0)
+    header = "\n".join(lines[: start - 1]).strip() if start else ""
+    body = list(_joined(lines, start))
+    if not body:
+        raise OutlineError(start or 1, "the outline defines no function")
+    return Outline(_with_any_tab_width(body), header)
+
+
+def _joined(lines: list[str], start: int) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers. A backslash at the end continues one."""
+    numbered = enumerate(map(str.rstrip, lines[start:]), start + 1)
+    for number, line in numbered:
+        while line.endswith("\\") and len(line) <= MAX_LINE_CHARACTERS:
+            line = f"{line[:-1].rstrip()} {next(numbered, (0, ''))[1].lstrip()}".rstrip()
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise OutlineError(number, f"a line may have at most {MAX_LINE_CHARACTERS:,} characters")
+        if line:
+            yield number, line
+
+
+def _with_any_tab_width(body: list[tuple[int, str]]) -> dict[str, Function]:
+    tabbed = [number for number, line in body if "\t" in _margin(line)]
+    readings, errors = [], []
+    for width in TAB_WIDTHS if tabbed else TAB_WIDTHS[:1]:
+        try:
+            readings.append(_resolve(_nest(body, width)))
+        except OutlineError as error:
+            errors.append(error)
+    if not readings:
+        raise errors[0]
+    if readings[0] != readings[-1]:
+        raise OutlineError(tabbed[0], "tabs and spaces are mixed, and the meaning depends on a tab's width")
+    return readings[0]
+
+
+def _margin(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _nest(body: list[tuple[int, str]], tab_width: int) -> list[_Entry]:
+    entries: list[_Entry] = []
+    open_entries: list[_Entry] = []  # the latest at each level, outermost first
+    constraints = 0
+    for number, line in body:
+        with _at_line(number):
+            indent, item = len(_margin(line).expandtabs(tab_width)), read_line(line.strip())
+            previous = _close_to(indent, open_entries)
+            if not isinstance(item, Example):
+                entries.append(_entry(item, number, indent, open_entries, previous))
+                open_entries.append(entries[-1])
+            elif previous is None:
+                raise SyntaxError("a constraint goes after its function, at the same indentation")
+            elif (constraints := constraints + 1) > MAX_CONSTRAINTS:
+                raise SyntaxError(f"an outline may have at most {MAX_CONSTRAINTS:,} constraints")
+            else:
+                previous.constraints.append(item.constrain(previous.name, number))
+                open_entries.append(previous)
+    return entries
+
+
+def _close_to(indent: int, open_entries: list[_Entry]) -> _Entry | None:
+    """Close the levels from `indent` inwards, and give the entry that was at `indent`."""
+    closed = None
+    while open_entries and open_entries[-1].indent >= indent:
+        closed = open_entries.pop()
+    if closed and closed.indent != indent:
+        raise SyntaxError("the indentation matches no level that is still open")
+    return closed
+
+
+def _entry(item: Function | str, line: int, indent: int, ancestors: list[_Entry], previous: _Entry | None) -> _Entry:
+    parent = ancestors[-1] if ancestors else None
+    if previous and not parent:
+        raise SyntaxError(f"only one function may be outermost; indent this under {previous.name}")
+    if parent and not parent.function:
+        raise SyntaxError(f"{parent.name} on line {parent.line} is a reference, so it can have no children")
+    if len(ancestors) >= MAX_DEPTH:
+        raise SyntaxError(f"an outline may be at most {MAX_DEPTH} levels deep")
+    if isinstance(item, Function):
+        return _Entry(item.name, line, indent, parent, item)
+    if not parent:
+        raise SyntaxError("an outline starts with a definition, `name(arguments): description`")
+    return _Entry(item, line, indent, parent, None)
+
+
+def _resolve(entries: list[_Entry]) -> dict[str, Function]:
+    defined = _definitions(entries)
+    children: dict[str, dict[str, None]] = {name: {} for name in defined}
+    constraints: dict[str, list[Constraint]] = {name: [] for name in defined}
+    for entry in entries:
+        if not entry.function:
+            _check_visible(entry, defined.get(entry.name))
+        if entry.parent:
+            children[entry.parent.name][entry.name] = None
+        constraints[entry.name] += entry.constraints
+    return {
+        name: replace(entry.function, children=tuple(children[name]), constraints=tuple(constraints[name]))
+        for name, entry in defined.items()
+        if entry.function
+    }
+
+
+def _definitions(entries: list[_Entry]) -> dict[str, _Entry]:
+    defined: dict[str, _Entry] = {}
+    for entry in (entry for entry in entries if entry.function):
+        if (first := defined.setdefault(entry.name, entry)) is not entry:
+            cause = f"{entry.name} is already defined on line {first.line}; write its name alone to use it here"
+            raise OutlineError(entry.line, cause)
+        if len(defined) > MAX_FUNCTIONS:
+            raise OutlineError(entry.line, f"an outline may have at most {MAX_FUNCTIONS} functions")
+    return defined
+
+
+def _check_visible(reference: _Entry, target: _Entry | None) -> None:
+    if target is None:
+        raise OutlineError(reference.line, f"no function is named {reference.name}")
+    if target.parent is reference.parent and target.line > reference.line:
+        raise OutlineError(reference.line, f"{target.name} is used before its definition on line {target.line}")
+    scope = reference.parent
+    while scope and scope is not target.parent:
+        scope = scope.parent
+    if target.parent and not scope:
+        cause = f"{target.name} is visible only inside {target.parent.name}; define it under a common ancestor"
+        raise OutlineError(reference.line, cause)
+
+
+@contextmanager
+def _at_line(number: int) -> Iterator[None]:
+    try:
+        yield
+    except SyntaxError as error:
+        raise OutlineError(number, error.msg) from None

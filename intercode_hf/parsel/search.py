@@ -1,0 +1,100 @@
+"""Visits combinations of candidates in a seeded order, without ever listing them."""
+
+import math
+import random
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import filterfalse, islice
+
+from intercode_hf.parsel.candidates import Candidate
+from intercode_hf.parsel.outline import Constraint
+from intercode_hf.parsel.trials import PASSED, Combination, Pools, Trials
+
+MAX_COMBINATIONS = 100_000  # in one search
+FIRST_BATCH, LARGEST_BATCH = 16, 1000
+HANGS_TO_SUSPECT = 2
+
+
+@dataclass(frozen=True)
+class Attempt:
+    chosen: dict[str, Candidate]
+    constraints: list[Constraint]
+    verdicts: list[str]
+
+    @property
+    def passed(self) -> list[Constraint]:
+        return [found for found, verdict in zip(self.constraints, self.verdicts, strict=True) if verdict == PASSED]
+
+    @property
+    def failures(self) -> list[tuple[Constraint, str]]:
+        return [pair for pair in zip(self.constraints, self.verdicts, strict=True) if pair[1] != PASSED]
+
+    @property
+    def closeness(self) -> tuple[int, int]:
+        """A wrong value is closer than none."""
+        return self.verdicts.count(PASSED), sum(verdict.startswith("returned") for verdict in self.verdicts)
+
+
+def shuffled_product(sizes: Sequence[int], seed: int) -> Iterator[Combination]:
+    """Every combination once: a stride that shares no factor with their number comes to each before it repeats."""
+    total, generator = math.prod(sizes), random.Random(seed)
+    if not total:
+        return
+    position, stride = generator.randrange(total), generator.randrange(total)
+    while math.gcd(stride, total) != 1:
+        stride += 1
+    for _ in range(total):
+        position = rest = (position + stride) % total
+        digits = []
+        for size in sizes:
+            rest, digit = divmod(rest, size)
+            digits.append(digit)
+        yield tuple(digits)
+
+
+def attempts(
+    trials: Trials, pools: Pools, constraints: list[Constraint], seed: int, seconds: float
+) -> Iterator[Attempt]:
+    """Try combinations until there are no more, or the time is up. Those that are likely to hang go last."""
+    deadline, suspects = time.monotonic() + seconds, _Suspects()
+    order = islice(shuffled_product([len(pool) for pool in pools.values()], seed), MAX_COMBINATIONS)
+    for source in (filterfalse(suspects.postpone, order), suspects.postponed):
+        waiting, batch = iter(source), list[Combination]()
+        size = FIRST_BATCH
+        while batch := batch + list(islice(waiting, max(0, size - len(batch)))):
+            results = trials.run(pools, constraints, batch)
+            for combination, verdicts in zip(batch, results, strict=False):
+                suspects.record(combination, verdicts)
+                chosen = {name: pool[index] for (name, pool), index in zip(pools.items(), combination, strict=True)}
+                yield Attempt(chosen, constraints, verdicts)
+            if time.monotonic() > deadline:
+                return
+            batch, size = batch[len(results) :], min(2 * size, LARGEST_BATCH)
+            if source is not suspects.postponed:
+                batch = list(filterfalse(suspects.postpone, batch))
+
+
+class _Suspects:
+    """Candidates that have been seen only in combinations that hit a limit, each of which is slow to try."""
+
+    def __init__(self) -> None:
+        self.postponed: list[Combination] = []
+        self._hangs: Counter[tuple[int, int]] = Counter()
+        self._cleared: set[tuple[int, int]] = set()
+        self._suspects: set[tuple[int, int]] = set()
+
+    def record(self, combination: Combination, verdicts: list[str]) -> None:
+        if any(verdict.startswith("hit the") for verdict in verdicts):
+            self._hangs.update(enumerate(combination))
+            repeated = {part for part, hangs in self._hangs.items() if hangs >= HANGS_TO_SUSPECT}
+            self._suspects = repeated - self._cleared
+        else:
+            self._cleared.update(enumerate(combination))
+
+    def postpone(self, combination: Combination) -> bool:
+        suspected = not self._suspects.isdisjoint(enumerate(combination))
+        if suspected:
+            self.postponed.append(combination)
+        return suspected

@@ -1,0 +1,37 @@
+"""Reading Python that people and models wrote. None of it is run here."""
+
+import ast
+import threading
+import warnings
+
+MAX_NESTING = 100  # well within what the recursive `ast.unparse` can write back
+
+_warning_filters = threading.Lock()
+
+
+def parse_python(source: str) -> ast.Module:
+    """Raises SyntaxError, and nothing else, unless the source would compile."""
+    try:
+        with _warning_filters, warnings.catch_warnings(action="ignore"):  # about escapes such as "\d"
+            tree = ast.parse(source)
+            compile(source, "<parsel>", "exec", dont_inherit=True)
+        level: list[ast.AST] = [tree]
+        for _ in range(MAX_NESTING):
+            level = [child for node in level for child in ast.iter_child_nodes(node)]
+            if not level:
+                ast.unparse(tree)  # refuses some f-strings and huge numbers
+                return tree
+    except ValueError as error:
+        raise SyntaxError(str(error)) from None
+    except (RecursionError, MemoryError):
+        pass
+    raise SyntaxError(f"nested more than {MAX_NESTING} deep")
+
+
+def names_in(*nodes: ast.AST) -> set[str]:
+    return {found.id for node in nodes for found in ast.walk(node) if isinstance(found, ast.Name)}
+
+
+def import_binding(alias: ast.alias) -> str:
+    """The name that an import gives to what it imports."""
+    return alias.asname or alias.name.partition(".")[0]

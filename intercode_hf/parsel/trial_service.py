@@ -1,0 +1,57 @@
+"""Tries many programs in one call. Pure ones share a process; after any other, the sandbox is wiped."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+from intercode_hf.envs.python.python_service import Python
+from intercode_hf.sandbox.worker.machine import Pipe
+
+RUNNER = "intercode_hf.parsel.runner_service"
+PATIENCE_SECONDS = 1  # then a call returns what it has, so that a search can keep to its own time
+NO_FILES = "empty"
+
+
+class Trials(Python):
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__(settings)
+        self.source = find_spec(RUNNER).loader.get_source(RUNNER)  # type: ignore[union-attr]
+        self.trees[NO_FILES] = []
+
+    def try_programs(
+        self, sources: list[str], impure: list[int], programs: list[list[int]], checks: list[list[str]], seconds: float
+    ) -> list[list[str]]:
+        """A verdict for each check of the first programs, which are lists of indices into `sources`.
+
+        It stops after one that hits a limit. It gives nothing if the sandbox is spoiled.
+        """
+        results: list[list[str]] = []
+        deadline, risky, limit = time.monotonic() + PATIENCE_SECONDS, set(impure), None
+        while len(results) < len(programs) and not limit and not (results and time.monotonic() > deadline):
+            if self.reset(NO_FILES) != "ready":
+                break
+            end = next((i for i in range(len(results), len(programs)) if risky.intersection(programs[i])), None)
+            share = programs[len(results) : None if end is None else end + 1]
+            request = {"sources": sources, "programs": share, "checks": checks, "patience": PATIENCE_SECONDS}
+            count = len(share) * len(checks)
+            _, lines, limit = self.ask(b"j", request, count, seconds, spare=set())
+            del lines[count:]
+            if len(lines) > 1 and not lines[-1] and not (len(lines) - 1) % len(checks):
+                lines.pop()
+            elif len(lines) < count:
+                lines.append(f"hit the {limit} limit" if limit else "exited or crashed")
+                lines += ["was not reached"] * (-len(lines) % len(checks))
+            results += [lines[start : start + len(checks)] for start in range(0, len(lines), len(checks))]
+        self.finish()
+        return results
+
+    def wait(self, finished: Callable[[], bool], pipes: Sequence[Pipe], seconds: float) -> str | None:
+        """The time limit starts again with each verdict."""
+        limit, reply = None, pipes[-1].data
+        while not limit and not finished():
+            seen = len(reply)
+            limit = super().wait(lambda: reply.find(b"\n", seen) >= 0 or not pipes[-1].open, pipes, seconds)  # noqa: B023
+        return limit
