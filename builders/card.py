@@ -1,8 +1,14 @@
 """The dataset card. Its YAML is what lets `load_dataset` read the folder."""
 
+import html
+import re
+
 import yaml
 
 from intercode_hf.built import MANIFEST, Manifest
+from intercode_hf.terminal import printable
+
+MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])")  # an underscore inside a word is not
 
 COLUMNS = f"""\
 ## Columns
@@ -19,6 +25,11 @@ COLUMNS = f"""\
 Other columns belong to the environment. The file systems and databases that they name are in `assets/`, so the
 dataset can be scored without its sources. `{MANIFEST}` gives the reason for each task left out.
 """
+
+
+def markdown_text(text: str) -> str:
+    """One line that shows as typed, in a paragraph, a heading or a table's cell."""
+    return html.escape(MARKUP.sub(r"\\\g<0>", printable(" ".join(text.split()))), quote=False)
 
 
 def dataset_card(manifest: Manifest, repository: str | None = None) -> str:
@@ -40,19 +51,23 @@ def dataset_card(manifest: Manifest, repository: str | None = None) -> str:
         ],
     }
     table = "".join(
-        f"| `{name}` | {info.description} | {', '.join(f'{split}: {size:,}' for split, size in info.sizes.items())} "
-        f"| {len(info.left_out):,} | `{info.rules}` | `{info.revision}` |\n"
+        f"| `{name}` | {markdown_text(info.description)} "
+        f"| {markdown_text(', '.join(f'{split}: {size:,}' for split, size in info.sizes.items()))} "
+        f"| {len(info.left_out):,} | `{info.rules}` | {markdown_text(info.revision)} |\n"
         for name, info in configs.items()
     )
-    credits = "".join(f"- `{name}` ({info.license}): {info.credit}\n" for name, info in configs.items())
+    credits = "".join(
+        f"- `{name}` ({markdown_text(info.license)}): {markdown_text(info.credit)}\n" for name, info in configs.items()
+    )
     return f"""\
 ---
 {yaml.safe_dump(metadata, sort_keys=False)}---
 
-# InterCode: {manifest.name}
+# InterCode: {markdown_text(manifest.name)}
 
 A model gets a task in words, acts in a sandbox, sees what happened, and is scored by execution. Score it with
-`intercode_hf`, or with `evaluate.load("intercode_reward")`.
+the `intercode_hf` package, as in `intercode run {repository} --config {next(iter(configs))} --model MODEL`, or with its
+metric, `intercode_reward`.
 
 ```python
 from datasets import load_dataset

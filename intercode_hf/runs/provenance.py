@@ -1,17 +1,20 @@
 """The `run` part of results.json: what was scored, how, and the command that repeats it."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from importlib.metadata import version
+from importlib.metadata import entry_points, version
 from pathlib import Path
 
+from intercode_hf import catalog
 from intercode_hf.built import BuiltConfig
 from intercode_hf.envs.episode import Arena
+from intercode_hf.runs.playing import BASELINES
 from intercode_hf.runs.results import RunInfo
 from intercode_hf.runs.store import Run, Settings
 from intercode_hf.runs.summary import Summariser
 from intercode_hf.settings import setting
+from intercode_hf.strategies import BUILT_IN
 
 Arenas = dict[BuiltConfig, Arena]
 
@@ -25,7 +28,10 @@ def describe(path: Path, run: Run | None, arenas: Arenas, summariser: Summariser
     }
     covered = {key: ids for key, ids in split_ids.items() if not ids.isdisjoint(summariser.task_ids)}
     rules, sandbox = _joined(arena.rules for arena in arenas.values()), next(iter(arenas.values())).pool.kind
-    options = {"dataset": dataset, "rules": None if "+" in rules else rules, "sandbox": sandbox}
+    first = next(iter(arenas))
+    dataset = catalog.hub_id(first) or dataset
+    scoring = {"rules": None if "+" in rules else rules, "sandbox": sandbox, "out": "results.json"}
+    saved = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     info = RunInfo(
         model=setting("EVAL_MODEL") or path.stem,
         dataset=dataset or _joined(built.name for built in arenas),
@@ -36,7 +42,7 @@ def describe(path: Path, run: Run | None, arenas: Arenas, summariser: Summariser
         sandbox=sandbox,
         split_size=sum(map(len, covered.values())),
         partial=any(not ids <= summariser.task_ids for ids in covered.values()),
-        command=_command(["test", path.name], options),
+        command=_command(["test", str(saved)], {"dataset": dataset, **scoring}),
         version=version("intercode-hf"),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
     )
@@ -59,36 +65,52 @@ def describe(path: Path, run: Run | None, arenas: Arenas, summariser: Summariser
         "generated_in": settings.sandbox,
         "saw_reward": summariser.saw_reward,
     }
-    if not settings.imported_from:
-        in_order = [task.task_id for task in next(iter(arenas)).tasks(settings.split)]
-        update["command"] = _run_command(settings, run.task_ids, in_order, rules, sandbox)
+    if settings.imported_from:  # a log does not tell these, and our defaults are not its settings
+        update |= dict.fromkeys(["sampling", "observation_limit", "row_limit"])
+    elif _can_be_named(settings, summariser):
+        in_order = [task.task_id for task in first.tasks(settings.split)]
+        words, options = [update["dataset"]], _generation_options(settings)
+        if run.task_ids != in_order[: len(run.task_ids)]:
+            words += [word for task_id in run.task_ids for word in ("--task", task_id)]
+        elif run.task_ids != in_order:
+            options["limit"] = len(run.task_ids)
+        if (settings.rules, settings.sandbox) == (rules, sandbox):
+            update["command"] = _command(["run", *words], {**options, **scoring})
+        else:  # the model must act under the rules and in the sandbox that it had then
+            generating = _command(["generate", *words], {**options, "generations_dir": "repeated"})
+            update["command"] = f"{generating} && {_command(['test', 'repeated'], scoring)}"
     return info.model_copy(update=update)
 
 
-def _run_command(settings: Settings, selected: list[str], in_order: list[str], rules: str, sandbox: str) -> str:
-    protocol = settings.protocol
-    options = {
+def _can_be_named(settings: Settings, summariser: Summariser) -> bool:
+    """Whether a command line can name the model and the strategy. It cannot name a function in memory."""
+    plugins = entry_points(group="intercode_hf.strategy").names
+    named_strategy = settings.strategy in (*BUILT_IN, *plugins) or ":" in settings.strategy
+    # A function is the only model that has no options and counts no tokens.
+    named_model = settings.model in BASELINES or settings.model_options or summariser.summary().prompt_tokens
+    return bool(named_model) and named_strategy
+
+
+def _generation_options(settings: Settings) -> dict[str, object]:
+    return {
         "model": settings.model,
         **{name: value for name, value in settings.model_options.items() if name != "files"},
+        "model_name": settings.model if "model" in settings.model_options else None,
         **settings.model_dump(include={"config", "split", "strategy"}),
-        **protocol.model_dump(exclude={"prompt"}),
-        "prompt_file": protocol.prompt and "prompt.txt",
+        **settings.protocol.model_dump(exclude={"prompt"}),
+        "prompt_file": settings.protocol.prompt and "prompt.txt",
         **settings.sampling.model_dump(exclude_defaults=True),
         "samples": settings.samples if settings.samples > 1 else None,
-        "rules": rules,
-        "sandbox": sandbox,
+        "rules": settings.rules,
+        "sandbox": settings.sandbox,
     }
-    is_start = selected == in_order[: len(selected)]
-    chosen = [] if is_start else [word for task_id in selected for word in ("--task", task_id)]
-    options["limit"] = len(selected) if is_start and selected != in_order else None
-    return _command(["run", settings.dataset, *chosen], options)
 
 
-def _command(words: list[str], options: dict[str, object] | dict[str, str | None]) -> str:
+def _command(words: list[str], options: Mapping[str, object]) -> str:
     for name, value in options.items():
         if value is not None and value is not False:
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
-    return shlex.join(["intercode", *words, "--out", "results.json"])
+    return shlex.join(["intercode", *words])
 
 
 def _joined(names: Iterable[str]) -> str:

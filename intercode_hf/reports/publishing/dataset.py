@@ -1,0 +1,76 @@
+"""A built dataset, with its card and `eval.yaml`."""
+
+from pathlib import Path
+
+from intercode_hf import catalog
+from intercode_hf.builders.card import dataset_card
+from intercode_hf.built import CARD, MANIFEST, Manifest
+from intercode_hf.errors import InputError
+from intercode_hf.files import read_bytes, read_stored
+from intercode_hf.reports.publishing.cards import to_yaml
+from intercode_hf.reports.publishing.privacy import last_part, redacted
+from intercode_hf.reports.publishing.upload import Changes, Contents, Upload
+from intercode_hf.terminal import note
+
+MAX_FILE_MB = 2048
+
+
+def shareable_part(name: str, config: str | None) -> tuple[Path, Manifest]:
+    """A dataset's folder, and a manifest of the configs in it that may be published."""
+    folder, manifest = catalog.find_built(name, config)
+    configs = {each: info for each, info in manifest.configs.items() if config in (None, each)}
+    recipes = {each: catalog.recipe_of_task(f"{manifest.name}-{each}-") for each in configs}
+    withheld = [
+        each for each, info in configs.items() if not all(t.redistributable for t in (info, recipes[each]) if t)
+    ]
+    if len(withheld) == len(configs):
+        raise InputError(f"{manifest.name} ({', '.join(withheld)}) may not be redistributed, so it is never published.")
+    if withheld:
+        note(f"Leaving out {', '.join(withheld)}, which may not be redistributed.")
+    shared = {each: info for each, info in configs.items() if each not in withheld}
+    return folder, redacted(
+        manifest.model_copy(update={"configs": shared, "environment": last_part(manifest.environment)})
+    )
+
+
+def dataset(folder: Path, manifest: Manifest, repository: str) -> Upload:
+    """Configs that were published earlier stay, unless these replace them."""
+    files = {name: read_bytes(folder / name, MAX_FILE_MB) for name in manifest.files() if name not in (CARD, MANIFEST)}
+
+    def changes(contents: Contents) -> Changes:
+        contents.check_ours(MANIFEST)
+        earlier = manifest
+        if MANIFEST in contents.names:
+            earlier = read_stored(contents.fetch(MANIFEST), Manifest, "a dataset's manifest")
+        if (earlier.name, last_part(earlier.environment)) != (manifest.name, manifest.environment):
+            raise InputError(f"{contents.place} holds another dataset, {earlier.name}. Choose another place.")
+        merged = manifest.model_copy(update={"configs": earlier.configs | manifest.configs})
+        return {
+            **files,
+            "eval.yaml": _benchmark(merged).encode(),
+            CARD: dataset_card(merged, repository).encode(),
+            MANIFEST: merged.model_dump_json(indent=1).encode(),
+            **dict.fromkeys(sorted({*earlier.files()} & {*contents.names} - {*merged.files()})),
+        }
+
+    return Upload("dataset", repository, f"Publish {manifest.name}: {', '.join(manifest.configs)}", changes)
+
+
+def benchmark_task(config: str, split: str) -> str:
+    """The id by which a result in `.eval_results/` refers to a task in `eval.yaml`."""
+    return f"{config}_{split}"
+
+
+def _benchmark(manifest: Manifest) -> str:
+    return to_yaml(
+        {
+            "name": f"InterCode {manifest.name}",
+            "description": "A model acts in a sandbox and is scored by execution. Values are Success Rates.",
+            "evaluation_framework": "intercode_hf",
+            "tasks": [
+                {"id": benchmark_task(config, split), "config": config, "split": split}
+                for config, info in manifest.configs.items()
+                for split in info.splits
+            ],
+        }
+    )

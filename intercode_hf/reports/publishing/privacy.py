@@ -1,0 +1,72 @@
+"""What stays on this machine: keys, folders and the addresses of servers."""
+
+import json
+import re
+import shlex
+from pathlib import PureWindowsPath
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from intercode_hf import catalog
+from intercode_hf.errors import InputError
+from intercode_hf.runs.results import RunInfo
+from intercode_hf.settings import setting
+
+Stored = TypeVar("Stored", bound=BaseModel)
+
+SERVER = "YOUR_SERVER_URL"
+SHORTEST_KEY = 12  # local servers take a word such as "none" for a key, and that word is no secret
+KEY_SHAPES = r"hf_[A-Za-z0-9]{30,}|\bsk-[\w-]{32,}"
+
+
+def without_secrets(text: str) -> str:
+    for name in ("HF_TOKEN", "OPENAI_API_KEY"):
+        if len(key := (setting(name) or "").strip()) >= SHORTEST_KEY:
+            text = text.replace(key, "[removed]")
+    return re.sub(KEY_SHAPES, "[removed]", text)
+
+
+def redacted(record: Stored) -> Stored:
+    text = json.dumps(record.model_dump(), ensure_ascii=False).encode(errors="replace").decode()
+    return record.model_validate(json.loads(without_secrets(text)))
+
+
+def last_part(path: str) -> str:
+    return PureWindowsPath(path).name or path  # it splits at either kind of slash
+
+
+def public_run(run: RunInfo) -> RunInfo:
+    """The run with each path cut to its last part, in the command too."""
+    weights = run.model_options.get("model", run.model)
+
+    def model(name: str) -> str:
+        is_folder = name == weights and "files" in run.model_options
+        return last_part(name) if is_folder or re.match(r"[/\\~]|\.\.?[/\\]|[A-Za-z]:[/\\]", name) else name
+
+    def dataset(name: str) -> str:
+        return name if catalog.PINNED_HUB_ID.fullmatch(name) else last_part(name)
+
+    word_after = {
+        **dict.fromkeys(["--model", "--model-name"], model),
+        **dict.fromkeys(["run", "generate", "--dataset"], dataset),
+        **dict.fromkeys(["test", "--strategy"], last_part),
+        "--base-url": lambda _: SERVER,
+    }
+    try:
+        words = shlex.split(run.command)
+    except ValueError as error:
+        raise InputError(f"The command in the results is damaged: {error}.") from None
+    public = [word_after.get(before, str)(word) for before, word in zip(["", *words], words, strict=False)]
+    options = {
+        name: word_after.get(f"--{name.replace('_', '-')}", str)(value) for name, value in run.model_options.items()
+    }
+    changes = {
+        "model": model(run.model),
+        "model_options": options,
+        "dataset": dataset(run.dataset),
+        "strategy": run.strategy and last_part(run.strategy),
+        "imported_from": list(map(last_part, run.imported_from)),
+        "command": " ".join(word if word == "&&" else shlex.quote(word) for word in public),
+    }
+    return redacted(run.model_copy(update=changes))

@@ -1,0 +1,116 @@
+"""A run as its cards show it."""
+
+import re
+import textwrap
+
+from intercode_hf import catalog
+from intercode_hf.builders.card import markdown_text
+from intercode_hf.errors import InputError
+from intercode_hf.files import short_hash
+from intercode_hf.reports.publishing.privacy import public_run
+from intercode_hf.runs.results import Results
+from intercode_hf.terminal import printable
+
+PROTOCOL = (
+    *("rules", "strategy", "strategy_version", "sandbox", "counts", "saw_reward", "max_turns", "show_schema"),
+    *("dialogue_limit", "observation_limit", "row_limit", "refine", "budget", "samples"),
+)
+
+
+class PublishedRun:
+    def __init__(self, results: Results, allow_incomplete: bool) -> None:
+        self.results, self.summary = results, results.summary
+        self.info = info = public_run(results.run)
+        if "+" in info.config + info.split + info.dataset_revision:
+            raise InputError("These results mix datasets, configs or splits. Score and publish each on its own.")
+        if self.summary.success_rate is None:
+            raise InputError("No episode of this run was scored, so there is nothing to publish.")
+        if self.caveats and not allow_incomplete:
+            raise InputError(
+                f"This run is {' and '.join(self.caveats)}. "
+                "Finish it, or add --allow-incomplete to publish it with that label."
+            )
+        self._hub_id, _, commit = info.dataset.partition("@")
+        self.dataset_commit = commit if catalog.PINNED_HUB_ID.fullmatch(info.dataset) else None
+        self.dataset = self._hub_id.rpartition("/")[2]
+        # Where the dataset lay and when the run was made do not make it another run.
+        settings = results.run.model_dump(
+            exclude={"dataset", "command", "version", "date", "saw_reward"}, exclude_defaults=True
+        )
+        digest = short_hash([settings, sorted({episode.task_id for episode in results.tasks})])
+        self.key = "-".join([*map(slug, [self.dataset, info.config, info.strategy or "predictions"]), digest[:8]])
+
+    @property
+    def caveats(self) -> list[str]:
+        summary, caveats = self.summary, []
+        if self.info.partial:
+            caveats.append(f"partial ({summary.tasks:,} of {self.info.split_size:,} tasks)")
+        if not summary.complete:
+            caveats.append(f"incomplete ({summary.scored:,} of {summary.episodes:,} episodes scored)")
+        return caveats
+
+    def model_repository(self) -> str | None:
+        """The model's id on the Hub, if a name that it ran under looks like one."""
+        names = self.info.model_options.get("model", ""), self.info.model
+        return next((name for name in names if catalog.HUB_ID.fullmatch(name)), None)
+
+    def dataset_repository(self, namespace: str) -> str:
+        return self._hub_id if self.dataset_commit else f"{namespace}/{slug(self.dataset)}"
+
+    def settings(self) -> dict[str, object]:
+        info = self.info
+        settings = {
+            "model": info.model,
+            **{f"model_{name}".replace("model_model", "weights"): value for name, value in info.model_options.items()},
+            "dataset_revision": info.dataset_revision,
+            **{name: getattr(info, name) for name in PROTOCOL},
+            "strategy": info.strategy or "predictions",
+            "generated_in": info.generated_in if info.generated_in != info.sandbox else None,
+            **(info.sampling.model_dump() if info.sampling else {}),
+            "imported_from": ", ".join(info.imported_from) or None,
+            "intercode_hf": info.version,
+        }
+        return {
+            name: printable(value) if isinstance(value, str) else value
+            for name, value in settings.items()
+            if value is not None
+        }
+
+    def section(self) -> str:
+        """The figures, the settings and the command, in Markdown."""
+        info, summary = self.info, self.summary
+        title = f"{self.dataset} {info.config} ({info.split}), {info.strategy or 'predictions'}"
+        figures = {
+            "Success Rate": _percent(summary.success_rate),
+            "95% interval": " to ".join(map(_percent, summary.success_interval or ())),
+            "Mean reward": f"{summary.mean_reward or 0:.3f}",
+            "Error %": _percent(summary.error_rate),
+            "Episodes": f"{summary.scored:,}",
+            **{f"pass@{k}": _percent(rate) for k, rate in summary.pass_at_k.items() if k > 1},
+        }
+        settings = {**self.settings(), "date": info.date}
+        parts = [
+            f"## InterCode: {markdown_text(title)}",
+            *(f"**This run is {caveat}.** It does not compare with a whole run." for caveat in self.caveats),
+            f"| {' | '.join(figures)} |\n|{'---|' * len(figures)}\n| {' | '.join(figures.values())} |",
+            "| Setting | Value |\n|---|---|"
+            + "".join(f"\n| {markdown_text(name)} | {markdown_text(str(value))} |" for name, value in settings.items()),
+            "To score its saved actions again:" if info.command.startswith("intercode test") else "To repeat it:",
+            _code_block(info.command),
+            *(["Its prompt file, `prompt.txt`:", _code_block(info.prompt)] if info.prompt else []),
+        ]
+        return "\n\n".join(parts)
+
+
+def slug(text: str) -> str:
+    """Fit for the name of a file, a config or a repository."""
+    return re.sub(r"[^A-Za-z0-9_]+", "-", text)[-40:].strip("-") or "unnamed"
+
+
+def _percent(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate:.1%}"
+
+
+def _code_block(text: str) -> str:
+    """Indented, because no text can end such a block early or pass for a section's marker."""
+    return textwrap.indent(printable(text), "    ")
