@@ -19,8 +19,9 @@ from intercode_hf.errors import InterCodeError
 
 ON_ANOTHER_MACHINE = """
 import json, sys
-sys.modules["torch"] = None  # scoring needs none, and evaluate would take seconds to import it
+sys.modules["transformers"] = None  # scoring needs none, and evaluate would take seconds to import it
 import datasets, evaluate
+del sys.modules["transformers"]
 
 datasets.config.USE_PARQUET_EXPORT = False  # that is served by another host
 tasks = datasets.load_dataset("tester/sql", "sample", split="test")
