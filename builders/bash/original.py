@@ -29,17 +29,6 @@ CHECKSUMS = {
     ),
 }
 
-# The original's programs, and libfaketime for the audit. With gawk, bc or rename, answers that failed there would pass.
-DOCKERFILE = """\
-ARG BASE=debian:12-slim
-FROM ${BASE}
-RUN apt-get update \\
-    && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \\
-        bsdmainutils cpio cron curl dnsutils git imagemagick iputils-ping jq less libfaketime \\
-        net-tools netbase openssh-client openssl patch procps psmisc python3 tree \\
-    && rm -rf /var/lib/apt/lists/*
-"""
-
 
 class OriginalTask(BaseModel):
     query: str
@@ -65,13 +54,12 @@ def collect(workshop: Workshop) -> Splits:
     }
     setups = {f"fs{fs}": filesystems.script_setup(f"/setup_nl2b_fs_{fs}.sh", script) for fs, script in scripts.items()}
     trees = filesystems.capture(workshop, setups)
-    image = workshop.store("nl2bash.Dockerfile", DOCKERFILE.encode())
     rows: list[Row] = []
     for fs, script in scripts.items():
         stored = filesystems.store(workshop, f"paper-fs{fs}", _without_empty_folders(trees[f"fs{fs}"]), script)
-        world = {"group": f"fs{fs}", "filesystem": stored, "sandbox_image": image}
         for task in tasks[fs]:
-            rows.append({"task_id": task_id("bash", "paper", number=len(rows)), **task.model_dump(), **world})
+            identifier = task_id("bash", "paper", number=len(rows))
+            rows.append({"task_id": identifier, **task.model_dump(), "group": f"fs{fs}", "filesystem": stored})
     return {"test": rows}
 
 
