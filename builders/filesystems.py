@@ -96,7 +96,9 @@ def _run(sandbox: Sandbox, name: str, setup: Setup) -> tuple[int, dict[str, Entr
         raise InputError(f"The sandbox cannot set up {name}: {answer}.")
     sandbox.call("enter", folder="/", variables={})
     result = CommandResult(**sandbox.call("run", command=setup.command, seconds=SETUP_SECONDS))
-    if result.limit or (result.status and not setup.may_fail):
+    # Bash only warns when a here-document, never closed, swallows the rest of a script.
+    failed = result.status or "delimited by end-of-file" in result.stderr
+    if result.limit or (failed and not setup.may_fail):
         cause = f"it hit the {result.limit} limit" if result.limit else result.stderr.strip()[-300:]
         raise InputError(f"The set-up script of {name} failed with status {result.status}: {cause}")
     return started, {entry["path"]: Entry(**entry) for entry in sandbox.call("export_tree")}

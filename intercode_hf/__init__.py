@@ -3,23 +3,56 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from intercode_hf.training.registration import register_environments
+
 if TYPE_CHECKING:
     from intercode_hf.catalog import load_tasks
+    from intercode_hf.conformance import check_environment
+    from intercode_hf.envs.base import Observation
+    from intercode_hf.envs.own import Environment
     from intercode_hf.errors import InterCodeError
+    from intercode_hf.parsel.compiler import compile_parsel
+    from intercode_hf.rewards.score import Score
     from intercode_hf.runs.generate import generate_intercode
     from intercode_hf.runs.live import make_env
     from intercode_hf.runs.scoring import test_intercode
+    from intercode_hf.strategies.agent import Agent
+    from intercode_hf.training.trl import make_environment_factory, make_reward_function
 
-__all__ = ["InterCodeError", "generate_intercode", "load_tasks", "make_env", "test_intercode"]
+__all__ = [
+    "Agent",
+    "Environment",
+    "InterCodeError",
+    "Observation",
+    "Score",
+    "check_environment",
+    "compile_parsel",
+    "generate_intercode",
+    "load_tasks",
+    "make_env",
+    "make_environment_factory",
+    "make_reward_function",
+    "test_intercode",
+]
 
 # Each name is imported when first used, so that the command line starts quickly.
 _HOMES = {
+    "Agent": "strategies.agent",
+    "Environment": "envs.own",
     "InterCodeError": "errors",
+    "Observation": "envs.base",
+    "Score": "rewards.score",
+    "check_environment": "conformance",
     "generate_intercode": "runs.generate",
     "load_tasks": "catalog",
     "make_env": "runs.live",
     "test_intercode": "runs.scoring",
+    "compile_parsel": "parsel.compiler",
+    "make_environment_factory": "training.trl",
+    "make_reward_function": "training.trl",
 }
+
+register_environments()
 
 
 def __getattr__(name: str) -> object:

@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pyarrow import parquet
+from stand_ins.hub import connected_hub
 
 from intercode_hf.builders import tables
 from intercode_hf.builders.own import own_recipe
@@ -65,6 +66,19 @@ def test_a_file_as_saved_gives_the_clean_rows(name):
 def test_parquet_gives_the_clean_rows():
     parquet.write_table(pyarrow.Table.from_pylist(ROWS), "tasks.parquet")
     assert collect("tasks.parquet") == (ROWS, [])
+
+
+def test_a_hub_dataset_gives_the_clean_rows(monkeypatch, tmp_path):
+    from datasets import config
+
+    parquet.write_table(pyarrow.Table.from_pylist(ROWS), content := io.BytesIO())
+    with connected_hub(monkeypatch, tmp_path) as hub:
+        monkeypatch.setattr(config, "HF_ENDPOINT", hub.url)
+        monkeypatch.setattr(config, "USE_PARQUET_EXPORT", False)  # it asks the Hub's dataset viewer
+        hub.add("datasets", "someone/chores", {"data/train.parquet": content.getvalue()})
+        assert collect("someone/chores") == collect("someone/chores@main") == (ROWS, [])
+        with pytest.raises(InputError, match="Cannot load the dataset someone/missing"):
+            collect("someone/missing")
 
 
 def test_a_dataset_folder_is_read_by_split():

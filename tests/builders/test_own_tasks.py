@@ -83,6 +83,8 @@ def test_a_script_runs_in_the_sandbox_and_leaves_only_its_files(tmp_path):
     assert not Path("made").exists()
     with pytest.raises(InputError, match="at line 2: false"):
         build_one("scripted", "ls", filesystem=write("setup.sh", "mkdir /a\nfalse\nmkdir /b\n"))
+    with pytest.raises(InputError, match="here-document"):
+        build_one("scripted", "ls", filesystem=write("setup.sh", "cat > /a <<END\ntext\nEND \nmkdir /b\n"))
 
 
 @pytest.mark.parametrize(
