@@ -43,7 +43,7 @@ class Card:
         # Flow style, or an anchor inside the key, rules out such an edit.
         self._header = to_yaml(self.metadata)
         with suppress(yaml.YAMLError):
-            if not (root and root.flow_style) and yaml.safe_load(edited) == self.metadata:
+            if not getattr(root, "flow_style", False) and yaml.safe_load(edited) == self.metadata:
                 self._header = edited
 
     def set_section(self, key: str, markdown: str) -> None:
