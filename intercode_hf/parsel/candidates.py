@@ -45,7 +45,8 @@ def read_candidate(reply: str, function: Function, provided: Collection[str]) ->
     statements = [statement for block in blocks for statement in _statements(block)]
     definitions = [statement for statement in statements if isinstance(statement, ast.FunctionDef)]
     target = next((found for found in definitions if found.name == function.name and not _is_stub(found)), None)
-    if target is None and blocks and (target := _from_bare_body(blocks[0], function)):
+    bodies = filter(None, (_from_bare_body(block, function) for block in blocks))
+    if target is None and (target := next(bodies, None)):
         statements = [target]
     strangers = [found for found in definitions if found.name not in provided and not _is_stub(found)]
     if target is None and len(strangers) == 1:  # the right function under another name

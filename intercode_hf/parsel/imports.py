@@ -35,8 +35,12 @@ def used_imports(statements: list[ast.stmt], used: Collection[str]) -> set[str]:
     """One line for each imported name that is in `used`."""
     lines = set()
     for statement in statements:
-        if isinstance(statement, ast.Import | ast.ImportFrom) and getattr(statement, "module", "") != "__future__":
-            source = f"from {statement.module} " if isinstance(statement, ast.ImportFrom) else ""
-            needed = (alias for alias in statement.names if import_binding(alias) in (*used, "*"))
-            lines |= {f"{source}import {ast.unparse(alias)}" for alias in needed}
+        match statement:
+            case ast.Import(aliases):
+                start = "import"
+            case ast.ImportFrom(module, aliases, level=0) if module != "__future__":
+                start = f"from {module} import"
+            case _:
+                continue
+        lines |= {f"{start} {ast.unparse(alias)}" for alias in aliases if import_binding(alias) in (*used, "*")}
     return lines

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from intercode_hf.parsel.outline import Constraint, Function
 from intercode_hf.parsel.syntax import parse_python
 
-TOKEN = re.compile(r"""('''|\"\"\"|['"])(?:\\.|(?!\1)[^\\])*+\1|->|['"()\[\]{}:#]""")
+TOKEN = re.compile(r"""('''|\"\"\"|['"])(?:\\.|(?!\1)[^\\])*+\1|->|\blambda\b|['"()\[\]{}:#]""")
 SIGNATURE = re.compile(r"(\w+)\s*\((.*)\)\s*")
 KINDS = "`name(arguments): description`, `inputs -> expected`, or the name of a function"
 
@@ -40,11 +40,13 @@ def read_line(text: str) -> Function | Example | str:
     if text.isidentifier():
         return text
     arrows: list[int] = []
+    has_lambda = False
     for token in _top_level(text):
-        head = text[: token.start()]
+        has_lambda |= token[0] == "lambda"
         if token[0] == "->":
             arrows.append(token.start())
-        elif "lambda" not in re.findall(r"\w+", head.rpartition(")")[2]):  # else the colon is a lambda's
+        elif not has_lambda:  # else the colon is the lambda's
+            head = text[: token.start()]
             signature, results = (head[: arrows[0]], head[arrows[0] + 2 :]) if arrows else (head, "")
             return _definition(signature, results.strip(), text[token.end() :].strip())
     if not arrows:
@@ -55,7 +57,7 @@ def read_line(text: str) -> Function | Example | str:
 
 
 def _top_level(text: str) -> Iterator[re.Match[str]]:
-    """Colons and arrows outside quotes and brackets. It is lazy, since prose need not balance them."""
+    """Colons, arrows and lambdas outside quotes and brackets. It is lazy, since prose need not balance them."""
     depth = 0
     for token in TOKEN.finditer(text):
         if token[0] in "'\"":
@@ -65,7 +67,7 @@ def _top_level(text: str) -> Iterator[re.Match[str]]:
         depth += (token[0] in "([{") - (token[0] in ")]}")
         if depth < 0:
             raise SyntaxError(f"the bracket {token[0]} was never opened")
-        if not depth and token[0] in (":", "->"):
+        if not depth and token[0] in (":", "->", "lambda"):
             yield token
     if depth:
         raise SyntaxError("a bracket is never closed")
