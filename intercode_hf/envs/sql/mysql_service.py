@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import resource
 import secrets
 import shutil
 import subprocess
@@ -17,7 +18,8 @@ from intercode_hf.envs.sql.results_service import DatabaseService, Result, failu
 
 SOCKET = "/tmp/mysql.sock"
 SYSTEM_DATABASES = ("information_schema", "mysql", "performance_schema", "sys")
-CONNECTION_MEMORY_ERRORS = (4081, 4082)
+# The server's own, a failed allocation in a function, and the limit on a connection.
+MEMORY_ERRORS = (5, ER.OUTOFMEMORY, ER.OUT_OF_SORTMEMORY, ER.OUT_OF_RESOURCES, 3044, 4081, 4082)
 SERVER = [
     *("mysqld", "--no-defaults", "--user=root", "--datadir=/tmp/data", f"--socket={SOCKET}"),
     *("--skip-networking", "--secure-file-priv=NULL", "--local-infile=0", "--lower-case-table-names=1"),
@@ -39,6 +41,9 @@ class MySQL(DatabaseService):
         shutil.copytree("/opt/empty-database", "/tmp/data")
         memory = f"--connection-memory-limit={self.limits.memory_mb}M"
         self.server = subprocess.Popen([*SERVER, memory], stdin=subprocess.DEVNULL, stdout=2)
+        # That limit misses some allocations, such as JSON's. They must fail before the kernel kills the server.
+        backstop = int(2.5 * self.limits.memory_mb * 2**20)
+        resource.prlimit(self.server.pid, resource.RLIMIT_DATA, (backstop, backstop))
         self.root = self.await_server()
         self.password = secrets.token_hex(16)
         # Any account may change its own password, unless it has to know the current one.
@@ -105,20 +110,39 @@ class MySQL(DatabaseService):
     def execute(self, sql: str) -> Result:
         if self.reader is None:
             return failure("the session was lost")
-        cursor = self.reader.cursor()
+        cursor, deadline = self.reader.cursor(), time.monotonic() + self.limits.seconds
         try:
             cursor.execute(sql.encode(errors="replace").decode())
-            result = self.collect(cursor.description, self.rows_until(cursor, time.monotonic() + self.limits.seconds))
+            result = self.collect(cursor.description, self.rows_until(cursor, deadline))
         except TimeoutError:
             result = failure(limit="time")
+        except MemoryError:
+            result = failure(limit="memory")
         except (pymysql.Error, ValueError) as error:
-            self.root.ping()  # a dead server is no verdict on the query: this raises, and ends the sandbox
-            limits = {CR.CR_SERVER_LOST: "time", ER.QUERY_TIMEOUT: "time"}
-            limit = "memory" if error.args[0] in CONNECTION_MEMORY_ERRORS else limits.get(error.args[0])
-            result = failure(limit=limit) if limit else failure(str(error.args[-1]))
-        if result.get("limit") or not self.reader.open:
+            result = self.explain(error, late=time.monotonic() >= deadline)
+        if result.get("limit"):
             self.hang_up()
+        elif not result.get("columns") and not self.still_connected(self.reader):
+            # Such as COMMIT RELEASE. As a failure it stays out of the statements that a new session repeats.
+            self.hang_up()
+            return result if "error" in result else failure("the statement closed the connection")
         return result
+
+    def explain(self, error: Exception, late: bool) -> Result:
+        self.root.ping()  # a dead server is no verdict on the query: this raises, and ends the sandbox
+        code = error.args[0]
+        if code == ER.SERVER_SHUTDOWN:
+            raise OSError("MySQL is shutting down")
+        if code in MEMORY_ERRORS:
+            return failure(limit="memory")
+        return failure(limit="time") if late and code == CR.CR_SERVER_LOST else failure(str(error.args[-1]))
+
+    def still_connected(self, connection: pymysql.Connection[Any]) -> bool:
+        try:
+            connection.ping(reconnect=False)
+        except (pymysql.Error, ValueError):
+            return False
+        return True
 
     def rows_until(self, cursor: Any, deadline: float) -> Any:
         for row in cursor if cursor.description else ():
