@@ -57,7 +57,8 @@ def find_strategy(strategy: str | Callable[..., object]) -> Strategy:
         raise InputError(f"The strategy {name!r} is neither a function nor a class with a `play` method.")
     if getattr(found, "counts", "final") not in ("best", "final"):
         raise InputError(f"`counts` of the strategy {name!r} must be 'best' or 'final'.")
-    play = (lambda agent: found().play(agent)) if inspect.isclass(found) else getattr(found, "play", found)
+    make: Any = found  # `isclass` would narrow `found` to a type with no `play`
+    play = (lambda agent: make().play(agent)) if inspect.isclass(found) else getattr(found, "play", found)
     options = ("counts", "max_turns", "observation_limit", "row_limit", "language")
     return Strategy(
         name,
