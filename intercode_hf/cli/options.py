@@ -18,6 +18,9 @@ Source = Annotated[
     Path | None, Option(help="Read sources here, not from the network. The default is INTERCODE_SOURCE.")
 ]
 Workers = Annotated[int | None, Option(help="How many episodes run at once.")]
+Ray = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster, such as auto. --workers is then for each CPU.")
+]
 ResultsFile = Annotated[Path, Option(help="Where to write the results.")]
 
 
@@ -47,6 +50,7 @@ class GenerateOptions(ModelOptions):
     rules: Rules = None
     sandbox: Sandbox = None
     workers: Workers = None
+    ray: Ray = None
     generations_dir: Annotated[Path, Option(help="Where runs are saved.")] = Path("generations")
     model_name: Annotated[str | None, _in("Model", "The name to save the run under.")] = None
     temperature: Annotated[float, _in("Model", "0 is greedy.")] = 0.0
@@ -54,9 +58,9 @@ class GenerateOptions(ModelOptions):
     max_new_tokens: Annotated[int, _in("Model", "The longest reply.")] = 512
     seed: Annotated[int, _in("Model", "Seeds sampling.")] = 0
     samples: Annotated[int, _in("Model", "Episodes for each task, for pass@k.")] = 1
-    strategy: Annotated[str, _in("Strategy", "single_turn, try_again, react, plan_solve, tools, parsel, best_of_n, or file.py:name.")] = (
-        "single_turn"
-    )
+    strategy: Annotated[
+        str, _in("Strategy", "single_turn, try_again, react, plan_solve, tools, parsel, best_of_n, or file.py:name.")
+    ] = "single_turn"
     prompt_file: Annotated[Path | None, _in("Strategy", "Replaces the opening message. It needs {query}.")] = None
     max_turns: Annotated[int | None, _in("Strategy", "The most actions in an episode.")] = None
     dialogue_limit: Annotated[int | None, _in("Strategy", "Keep only the opening and so many latest messages.")] = None

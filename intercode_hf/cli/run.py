@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from intercode_hf.cli.options import GenerateOptions, ResultsFile, Rules, Sandbox, Workers, with_options
+from intercode_hf.cli.options import GenerateOptions, Ray, ResultsFile, Rules, Sandbox, Workers, with_options
 from intercode_hf.errors import InputError
 
 
@@ -27,12 +27,13 @@ def test(
     rules: Rules = None,
     sandbox: Sandbox = None,
     workers: Workers = None,
+    ray: Ray = None,
 ) -> None:
     """Score saved actions by running them again. It needs no model."""
     from intercode_hf.cli.tables import print_summary
     from intercode_hf.runs.scoring import score_path
 
-    info, summary = score_path(path, out, dataset, rules, sandbox, workers)
+    info, summary = score_path(path, out, dataset, rules, sandbox, workers, ray)
     print_summary(info, summary, out)
     if summary.missing or summary.error:
         raise typer.Exit(1)
@@ -49,7 +50,8 @@ def run(options: GenerateOptions, out: ResultsFile = Path("results.json")) -> No
     folder = _generate(options)
     if wait_for_other_processes() == 0:
         # Many workers help to wait for a model, but scoring waits only for cores.
-        test(folder, out, sandbox=options.sandbox, workers=min(options.workers or cores(), cores()))
+        workers = None if options.ray else min(options.workers or cores(), cores())
+        test(folder, out, sandbox=options.sandbox, workers=workers, ray=options.ray)
 
 
 def _generate(options: GenerateOptions) -> Path:

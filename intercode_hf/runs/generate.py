@@ -3,8 +3,9 @@
 import os
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -18,13 +19,15 @@ from intercode_hf.models.base import Model, Sampling
 from intercode_hf.models.function import FunctionModel
 from intercode_hf.models.loading import load_model, process_share
 from intercode_hf.parallel import check_workers, stream
-from intercode_hf.runs.playing import BASELINES, Baseline, Player
-from intercode_hf.runs.store import ROOT, RUN_FILE, Run, Settings
+from intercode_hf.runs.playing import BASELINES, Baseline, Player, TravellingPlayer
+from intercode_hf.runs.store import ROOT, RUN_FILE, Generation, Run, Settings
 from intercode_hf.settings import setting
 from intercode_hf.strategies import find_strategy
 from intercode_hf.strategies.agent import Protocol
 from intercode_hf.strategies.prompting import read_prompt_file
 from intercode_hf.terminal import note
+
+RAY_BATCH = 4  # small, because a lost batch costs its model calls again
 
 generated: list[Path] = []  # the runs of this process, in order
 
@@ -60,13 +63,15 @@ def generate_intercode(
     rules: str | None = None,
     sandbox: str | None = None,
     workers: int | None = None,
+    ray: str | None = None,
     generations_dir: str | os.PathLike[str] = ROOT,
 ) -> Path:
     """Play tasks with `fn`, save each episode under `generations/`, and return the run's folder.
 
     `fn` takes the conversation so far as one string and returns the reply. It may also be a model's name: one on the
     Hub, a folder, one served at `base_url` or by `provider`, or the baseline `gold` or `noop`. `prompt_file` replaces
-    the opening message. A rerun with the same `model_name` and settings resumes.
+    the opening message. A rerun with the same `model_name` and settings resumes. `ray` is the address of a Ray
+    cluster to play on, and `workers` then counts for each of its CPUs.
     """
     check_workers(workers)
     check_writable(Path(generations_dir, RUN_FILE))
@@ -92,20 +97,30 @@ def generate_intercode(
         raise InputError(f"Bad setting, {first_problem(error)}.") from None
     if not 1 <= samples <= 10_000:
         raise InputError(f"samples must be from 1 to 10,000, not {samples}.")
-    model = _open_model(fn, base_url=base_url, provider=provider, revision=revision, device=device, dtype=dtype)
-    with closing(model):
+    if ray and isinstance(fn, str) and fn not in BASELINES and not (base_url or provider):
+        raise InputError("With Ray, every CPU would load its own copy of the model. Serve it, and give its base URL.")
+    open_model = partial(
+        _open_model, fn, base_url=base_url, provider=provider, revision=revision, device=device, dtype=dtype
+    )
+    with closing(open_model()) as model:
         built = catalog.open_config(dataset, config, sandbox)
         selected = _select(built, split, task_ids)[:limit]
         arena = catalog.arena_for(built, rules, sandbox)
         chosen.check_language(arena.environment.language)
-        arena.warm_up(built.task(selected[0]))
+        if ray:
+            from intercode_hf.runs.cluster import Cluster
+
+            cluster = Cluster(ray, workers)
+        else:
+            arena.warm_up(built.task(selected[0]))
         settings = Settings(
             model=model_name or (fn if isinstance(fn, str) else setting("EVAL_MODEL") or _name_for_one_run()),
-            model_options=_model_options(fn, model_name, base_url, provider=provider, revision=revision, dtype=dtype),
+            model_options=_model_options(fn, base_url, provider=provider, revision=revision, dtype=dtype),
             dataset=str(dataset).removeprefix("intercode/"),
             config=built.config,
             split=split,
             dataset_revision=built.info.revision,
+            environment_version=arena.environment.version,
             rules=arena.rules,
             sandbox=arena.pool.kind,
             strategy=chosen.name,
@@ -117,23 +132,33 @@ def generate_intercode(
         )
         run = Run.open(Path(generations_dir), settings, selected)
         generated.append(run.folder.absolute())
-        _fill(run, Player(settings, built, arena, model, chosen), workers or model.concurrency)
+
+        def play_here(due: list[tuple[str, int]]) -> Iterable[str]:
+            play, threads = Player(settings, built, arena, model, chosen).play, workers or model.concurrency
+            return stream(lambda episode: _save(run, play(*episode)), due, len(due), threads, "Generating")
+
+        def play_on_cluster(due: list[tuple[str, int]]) -> Iterable[str]:
+            player, items = TravellingPlayer(settings, open_model, chosen), ((built, episode) for episode in due)
+            played = cluster.map(player, {built: arena}, items, len(due), "Generating", batch=RAY_BATCH, ordered=False)
+            return (_save(run, generation) for generation in played)
+
+        _fill(run, play_on_cluster if ray else play_here)
     return run.folder
 
 
-def _fill(run: Run, player: Player, workers: int) -> None:
+def _save(run: Run, generation: Generation) -> str:
+    """Gives the reason, if the episode failed."""
+    run.write(generation)
+    return generation.reason if generation.status == "error" else ""
+
+
+def _fill(run: Run, play: Callable[[list[tuple[str, int]]], Iterable[str]]) -> None:
     rank, processes = process_share()
     share = list(run.episodes())[rank::processes]
     due = [episode for episode in share if run.status(*episode) != "finished"]
     note(f"Generating into {run.folder}" + f", where {len(share) - len(due)} episodes are done" * (due != share) + ".")
-
-    def play(episode: tuple[str, int]) -> str:
-        generation = player.play(*episode)
-        run.write(generation)
-        return generation.reason if generation.status == "error" else ""
-
     try:
-        failures = [reason for reason in stream(play, due, len(due), workers, progress="Generating") if reason]
+        failures = list(filter(None, play(due)))
     except BaseException:
         note(f"Stopped. Finished episodes are kept in {run.folder}; rerun with the same model name to resume.")
         raise
@@ -165,9 +190,9 @@ def _name_for_one_run() -> str:
     return name
 
 
-def _model_options(fn: object, model_name: str | None, base_url: str | None, **options: str | None) -> dict[str, str]:
+def _model_options(fn: object, base_url: str | None, **options: str | None) -> dict[str, str]:
     if isinstance(fn, str):
-        options["model"] = fn if model_name not in (None, fn) else None
+        options["model"] = fn
         if fn not in BASELINES and Path(fn).is_dir():  # training may have saved new weights in the same folder
             files = sorted((path.name, path.stat().st_mtime_ns) for path in Path(fn).iterdir() if path.is_file())
             options["files"] = short_hash(files)

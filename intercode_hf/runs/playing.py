@@ -1,7 +1,9 @@
 """One episode of a run, played by a model under a strategy, or by a baseline."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from intercode_hf.built import BuiltConfig
 from intercode_hf.envs.episode import Arena
@@ -69,3 +71,19 @@ class Player:
             reported = [getattr(call.reply, count) for call in agent.calls]
             setattr(generation, count, sum(reported) if reported and None not in reported else None)
         return generation
+
+
+@dataclass
+class TravellingPlayer:
+    """A player to send to another machine. It opens the model there, with that machine's key."""
+
+    settings: Settings
+    open_model: Callable[[], Model]
+    strategy: Strategy
+
+    @cached_property
+    def model(self) -> Model:
+        return self.open_model()
+
+    def __call__(self, built: BuiltConfig, arena: Arena, episode: tuple[str, int]) -> Generation:
+        return Player(self.settings, built, arena, self.model, self.strategy).play(*episode)

@@ -2,12 +2,14 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from intercode_hf import catalog
 from intercode_hf.built import BuiltConfig
+from intercode_hf.envs.episode import Arena
 from intercode_hf.errors import InputError
 from intercode_hf.files import check_writable
 from intercode_hf.models.base import Message
@@ -19,10 +21,15 @@ from intercode_hf.runs.results import RunInfo, Summary, TaskResult, write_result
 from intercode_hf.runs.store import ROOT, Generation, Run, find_runs, folder_name
 from intercode_hf.runs.summary import Summariser
 from intercode_hf.settings import cores, setting
-from intercode_hf.strategies.agent import Call
+from intercode_hf.strategies.agent import Call, Counts
 from intercode_hf.terminal import note
 
 StrPath = str | os.PathLike[str]
+Key = TypeVar("Key")
+Item = TypeVar("Item")
+Saved = tuple[str, int, Generation | None]  # a task id, a sample, and what the run holds for them
+
+RAY_BATCH = 64  # an episode takes little longer than a call through Ray
 
 
 def test_intercode(
@@ -33,14 +40,15 @@ def test_intercode(
     rules: str | None = None,
     sandbox: str | None = None,
     workers: int | None = None,
+    ray: str | None = None,
 ) -> dict[str, Any]:
     """Replay saved actions in fresh sandboxes, write the results to `out_file`, and return their summary.
 
     `path` is a generations folder or a predictions file. Without it, the run that this process generated last is
-    scored, or else the only run of `EVAL_MODEL`.
+    scored, or else the only run of `EVAL_MODEL`. `ray` is the address of a Ray cluster to score on.
     """
     chosen = Path(path) if path is not None else _default_run()
-    _, summary = score_path(chosen, Path(out_file), dataset, rules, sandbox, workers)
+    _, summary = score_path(chosen, Path(out_file), dataset, rules, sandbox, workers, ray)
     if not summary.complete:
         note(f"Incomplete: {summary.episodes - summary.scored} of {summary.episodes} episodes were not scored.")
     return summary.model_dump(mode="json")
@@ -50,13 +58,19 @@ test_intercode.__test__ = False  # type: ignore[attr-defined]  # pytest would co
 
 
 def score_path(
-    path: Path, out: Path, dataset: str | None, rules: str | None, sandbox: str | None, workers: int | None
+    path: Path,
+    out: Path,
+    dataset: str | None,
+    rules: str | None,
+    sandbox: str | None,
+    workers: int | None,
+    ray: str | None = None,
 ) -> tuple[RunInfo, Summary]:
     check_workers(workers)
     check_writable(out)
     if out.resolve() == path.resolve() or (out.resolve().parent == path.resolve() and out.name == "run.json"):
         raise InputError(f"The results would overwrite {out}. Choose another file for them.")
-    scorer = Scorer(dataset, rules, sandbox, workers)
+    scorer = Scorer(dataset, rules, sandbox, workers, ray)
     run = Run(_only_run(path)) if path.is_dir() else None
     episodes = scorer.score_run(run) if run else scorer.score_file(path)
     summariser = Summariser()
@@ -70,9 +84,11 @@ def score_path(
 class Scorer:
     """Checks all its input, and only then scores it."""
 
-    def __init__(self, dataset: str | None, rules: str | None, sandbox: str | None, workers: int | None) -> None:
+    def __init__(
+        self, dataset: str | None, rules: str | None, sandbox: str | None, workers: int | None, ray: str | None = None
+    ) -> None:
         self.dataset, self.rules, self.sandbox = dataset, rules, sandbox
-        self.workers = workers or cores()
+        self.workers, self.ray = workers, ray
         self.finder = TaskFinder(dataset, sandbox)
         self.arenas: provenance.Arenas = {}
 
@@ -98,12 +114,11 @@ class Scorer:
         for built in self.finder.configs.values():
             self._prepare(built, self.rules)
 
-        def score(prediction: Prediction) -> TaskResult:
-            built, task = self.finder.find(prediction.task_id)
-            return replay(self.arenas[built], task, turns_of(prediction.actions))
+        def load(prediction: Prediction) -> tuple[BuiltConfig, Prediction]:
+            return self.finder.find(prediction.task_id)[0], prediction
 
         samples = Counter[str]()
-        for result in stream(score, predictions, total, self.workers, progress):
+        for result in self._spread(_score_prediction, load, predictions, total, progress):
             result.sample = samples[result.task_id]
             samples[result.task_id] += 1
             yield result
@@ -115,36 +130,65 @@ class Scorer:
             note(f"{built.name} has changed since {run.folder} was generated. It is scored on today's tasks.")
         self._prepare(built, self.rules or settings.rules)
 
-        def score(episode: tuple[str, int]) -> TaskResult:
-            result = self._score_generation(run, built, *episode)
-            result.sample = episode[1]
-            return result
+        score, total = partial(_score_saved, counts=settings.counts), len(run.task_ids) * settings.samples
+        return self._spread(score, lambda episode: (built, _read(run, *episode)), run.episodes(), total, "Scoring")
 
-        return stream(score, run.episodes(), len(run.task_ids) * settings.samples, self.workers, "Scoring")
+    def _spread(
+        self,
+        score: Callable[[BuiltConfig, Arena, Item], TaskResult],
+        load: Callable[[Key], tuple[BuiltConfig, Item]],
+        keys: Iterable[Key],
+        total: int,
+        progress: str | None,
+    ) -> Iterator[TaskResult]:
+        """`load` runs on this machine, and `score` wherever the sandboxes are."""
+        if self.ray:
+            from intercode_hf.runs.cluster import Cluster
 
-    def _score_generation(self, run: Run, built: BuiltConfig, task_id: str, sample: int) -> TaskResult:
-        if reason := built.info.left_out.get(task_id):
-            return TaskResult(task_id=task_id, status="unavailable", reason=f"no longer in the dataset: {reason}")
-        task = built.task(task_id)
-        try:
-            generation = run.read(task_id, sample)
-        except InputError as error:
-            generation = Generation(task_id=task_id, status="error", reason=str(error))
-        if generation is None:
-            return unscored(task).model_copy(update={"status": "missing", "reason": "no generation was saved"})
-        if generation.status == "finished":
-            result = replay(self.arenas[built], task, generation.turns, run.settings.counts)
-        else:
-            result = unscored(task).model_copy(update={"status": generation.status, "reason": generation.reason})
-        kept = {
-            name: getattr(generation, name)
-            for name in ("saw_reward", "prompt_tokens", "completion_tokens", "notes", "recorded")
-        }
-        return result.model_copy(update={**kept, "conversation": _conversation(generation.calls)})
+            cluster = Cluster(self.ray, self.workers)
+            return cluster.map(score, self.arenas, map(load, keys), total, progress, batch=RAY_BATCH, ordered=True)
+
+        def score_here(key: Key) -> TaskResult:
+            built, item = load(key)
+            return score(built, self.arenas[built], item)
+
+        return stream(score_here, keys, total, self.workers or cores(), progress)
 
     def _prepare(self, built: BuiltConfig, rules: str | None) -> None:
         self.arenas[built] = catalog.arena_for(built, rules, self.sandbox)
-        self.arenas[built].warm_up(built.tasks(next(iter(built.info.splits)))[0])
+        if not self.ray:
+            self.arenas[built].warm_up(built.tasks(next(iter(built.info.splits)))[0])
+
+
+def _score_prediction(built: BuiltConfig, arena: Arena, prediction: Prediction) -> TaskResult:
+    return replay(arena, built.task(prediction.task_id), turns_of(prediction.actions))
+
+
+def _read(run: Run, task_id: str, sample: int) -> Saved:
+    try:
+        return task_id, sample, run.read(task_id, sample)
+    except InputError as error:
+        return task_id, sample, Generation(task_id=task_id, status="error", reason=str(error))
+
+
+def _score_saved(built: BuiltConfig, arena: Arena, saved: Saved, counts: Counts) -> TaskResult:
+    task_id, sample, generation = saved
+    if reason := built.info.left_out.get(task_id):
+        reason = f"no longer in the dataset: {reason}"
+        return TaskResult(task_id=task_id, sample=sample, status="unavailable", reason=reason)
+    task = built.task(task_id)
+    if generation is None:
+        missing = {"sample": sample, "status": "missing", "reason": "no generation was saved"}
+        return unscored(task).model_copy(update=missing)
+    if generation.status == "finished":
+        result = replay(arena, task, generation.turns, counts)
+    else:
+        result = unscored(task).model_copy(update={"status": generation.status, "reason": generation.reason})
+    kept = {
+        name: getattr(generation, name)
+        for name in ("saw_reward", "prompt_tokens", "completion_tokens", "notes", "recorded")
+    }
+    return result.model_copy(update={**kept, "sample": sample, "conversation": _conversation(generation.calls)})
 
 
 def _conversation(calls: Sequence[Call]) -> list[Message]:

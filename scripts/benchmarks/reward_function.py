@@ -7,6 +7,7 @@ from pathlib import Path
 from intercode_hf import catalog, make_reward_function
 
 BATCH, SECONDS = 64, 5
+HEADROOM = 2  # for Ray and for uneven batches
 
 
 def busy_seconds() -> float:
@@ -31,9 +32,11 @@ def measure_dataset(dataset: str, comment: str) -> dict[str, float]:
     while (elapsed := time.perf_counter() - started) < SECONDS:
         score_batch()
         scored += BATCH
+    cost = (busy_seconds() - busy) / scored
     return {
         f"{dataset}, completions a second": scored / elapsed,
-        f"{dataset}, CPU ms an episode": 1000 * (busy_seconds() - busy) / scored,
+        f"{dataset}, CPU ms an episode": 1000 * cost,
+        f"{dataset}, estimated cores for a million an hour": HEADROOM * cost * 1_000_000 / 3600,
     }
 
 
