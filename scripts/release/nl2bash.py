@@ -40,7 +40,7 @@ def print_utilities(tasks: list[Task]) -> None:
         print(f"| `{name}` | {count:,} | {firsts[name]:,} |")
 
 
-def print_slips(built: BuiltConfig, tasks: list[Task], sandbox: str | None) -> None:
+def print_slips(built: BuiltConfig, tasks: list[Task], sandbox: str | None, workers: int) -> None:
     arena = catalog.arena_for(built, sandbox=sandbox)
 
     def rejections(task: Task) -> list[bool]:
@@ -51,7 +51,7 @@ def print_slips(built: BuiltConfig, tasks: list[Task], sandbox: str | None) -> N
                 rejected.append(not episode.score().success)
         return rejected
 
-    found = [each for each in run_all(rejections, tasks, cores(), progress="Dropping filters") if each]
+    found = [each for each in run_all(rejections, tasks, workers, progress="Dropping filters") if each]
     print("\n| The gold with one filter dropped | Rejected | Of | Share |\n|---|---|---|---|")
     for name, verdicts in {
         "Commands": [verdict for each in found for verdict in each],
@@ -74,7 +74,9 @@ def main() -> None:
     parser.add_argument("--nl2bash", type=Path, help="the corpus, for --write-overlap")
     parser.add_argument("--intercode", type=Path, help="a checkout of InterCode, for --write-overlap")
     parser.add_argument("--read", type=int, metavar="SEED", help="print a random 50 to read, and do nothing else")
+    parser.add_argument("--limit", type=int, help="drop filters on only this many tasks, chosen at random")
     parser.add_argument("--sandbox")
+    parser.add_argument("--workers", type=int, default=cores())
     options = parser.parse_args()
     if options.write_overlap:
         return write_overlap(options.nl2bash, options.intercode)
@@ -84,7 +86,8 @@ def main() -> None:
         return print_sample(Random(options.read).sample(tasks, 50))
     print_losses(built)
     print_utilities(tasks)
-    return print_slips(built, tasks, options.sandbox)
+    chosen = Random(0).sample(tasks, options.limit or len(tasks))
+    return print_slips(built, chosen, options.sandbox, options.workers)
 
 
 if __name__ == "__main__":
