@@ -114,7 +114,7 @@ def _gather(batches: Iterator[Any], window: int, ordered: bool) -> Iterator[Any]
 
 def _pickled(work: object) -> bytes:
     with ExitStack() as undo:
-        for module in filter(_is_script, list(sys.modules.values())):
+        for module in set(filter(_is_script, list(sys.modules.values()))):  # one may have two names
             cloudpickle.register_pickle_by_value(module)
             undo.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
