@@ -13,7 +13,14 @@ from intercode_hf.sandbox.pool import BACK_ENDS, back_end_problem
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-USER_SETTINGS = ("INTERCODE_SOURCE", "INTERCODE_ROOTFS", "EVAL_MODEL", "HF_TOKEN", "OPENAI_API_KEY")
+USER_SETTINGS = (
+    "INTERCODE_SOURCE",
+    "INTERCODE_ROOTFS",
+    "INTERCODE_CTF_SEED",
+    "EVAL_MODEL",
+    "HF_TOKEN",
+    "OPENAI_API_KEY",
+)
 DATA = os.environ.get("INTERCODE_TEST_DATA") and Path(os.environ["INTERCODE_TEST_DATA"]).absolute()
 
 

@@ -1,9 +1,11 @@
+import io
 import signal
 import sys
+from collections.abc import Callable
 
 import typer
 
-from intercode_hf.cli import audit, build, doctor, play, run
+from intercode_hf.cli import audit, build, doctor, importing, parsel, play, publish, report, run
 from intercode_hf.errors import InterCodeError
 from intercode_hf.terminal import note
 
@@ -13,12 +15,28 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (build.build, run.generate, run.test, run.run, play.play, audit.audit, doctor.doctor):
-    app.command()(command)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "build": build.build,
+    "generate": run.generate,
+    "test": run.test,
+    "run": run.run,
+    "play": play.play,
+    "audit": audit.audit,
+    "import": importing.import_logs,
+    "report": report.report,
+    "compare": report.compare,
+    "publish": publish.publish,
+    "parsel": parsel.parsel,
+    "doctor": doctor.doctor,
+}
+for name, command in COMMANDS.items():
+    app.command(name)(command)
 
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop is a Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a task may have letters that the terminal lacks
     try:
         app()
     except InterCodeError as error:

@@ -54,7 +54,8 @@ def _lines(text: str) -> list[str]:
 def _readings(lines: list[str], gold: list[str], question: Question) -> Iterator[tuple[list[Line], list[Line]]]:
     fields, gold_fields = ([_fields(line, question) for line in side] for side in (lines, gold))
     yield fields, gold_fields
-    yield [_without_context(line, question) for line in fields], gold_fields
+    for keep_name in (True, False):
+        yield [_without_context(line, question, keep_name) for line in fields], gold_fields
     gold_files = _files(gold, question)
     only_names = all(line.fields == tuple(line.text.split()) for line in gold_files)
     if any(question.is_path(line.fields[0]) for line in gold_files) and (only_names or not question.wants_details):
@@ -86,18 +87,18 @@ def _split(line: str, question: Question) -> list[str]:
     return prefix + re.sub(r"^(\d+):(?!\d)", r"\1 ", rest if prefix else line).split()
 
 
-def _without_context(line: Line, question: Question) -> Line:
-    """Drop what tools add unasked: the rest of `ls -l`, the file's name, and the number from `grep -n` or `nl`."""
+def _without_context(line: Line, question: Question, keep_name: bool) -> Line:
+    """Drop what tools add unasked: the rest of `ls -l`, the number from `grep -n` or `nl`, and the file's name."""
+    fields, name = line.fields, line.fields[:0]
     if LONG_LISTING.fullmatch(line.text):
-        return Line((line.fields[0], *line.fields[5:]), line.text)
-    fields = line.fields
+        return Line((fields[0], *fields[5:]), line.text)
+    if len(fields) == 2 and _is_value(fields[0]) and question.is_path(fields[1]) and not fields[1].isalpha():
+        return Line(fields[:1], line.text)
     if fields[1:] and question.is_path(fields[0]) and ":" in line.text:
-        fields = fields[1:]
-    elif len(fields) == 2 and _is_value(fields[0]) and question.is_path(fields[1]) and not fields[1].isalpha():
-        fields = fields[:1]
+        name, fields = fields[:1], fields[1:]
     if fields[1:] and fields[0].isdigit() and not NUMBER.fullmatch(fields[1]):
         fields = fields[1:]
-    return Line(fields, line.text)
+    return Line(name + fields if keep_name else fields, line.text)
 
 
 def _files(lines: list[str], question: Question) -> list[Line]:

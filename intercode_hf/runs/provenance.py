@@ -9,7 +9,6 @@ from pathlib import Path
 from intercode_hf import catalog
 from intercode_hf.built import BuiltConfig
 from intercode_hf.envs.episode import Arena
-from intercode_hf.runs.playing import BASELINES
 from intercode_hf.runs.results import RunInfo
 from intercode_hf.runs.store import Run, Settings
 from intercode_hf.runs.summary import Summariser
@@ -67,7 +66,7 @@ def describe(path: Path, run: Run | None, arenas: Arenas, summariser: Summariser
     }
     if settings.imported_from:  # a log does not tell these, and our defaults are not its settings
         update |= dict.fromkeys(["sampling", "observation_limit", "row_limit"])
-    elif _can_be_named(settings, summariser):
+    elif _can_be_named(settings):
         in_order = [task.task_id for task in first.tasks(settings.split)]
         words, options = [update["dataset"]], _generation_options(settings)
         if run.task_ids != in_order[: len(run.task_ids)]:
@@ -82,20 +81,17 @@ def describe(path: Path, run: Run | None, arenas: Arenas, summariser: Summariser
     return info.model_copy(update=update)
 
 
-def _can_be_named(settings: Settings, summariser: Summariser) -> bool:
+def _can_be_named(settings: Settings) -> bool:
     """Whether a command line can name the model and the strategy. It cannot name a function in memory."""
     plugins = entry_points(group="intercode_hf.strategy").names
     named_strategy = settings.strategy in (*BUILT_IN, *plugins) or ":" in settings.strategy
-    # A function is the only model that has no options and counts no tokens.
-    named_model = settings.model in BASELINES or settings.model_options or summariser.summary().prompt_tokens
-    return bool(named_model) and named_strategy
+    return "model" in settings.model_options and named_strategy
 
 
 def _generation_options(settings: Settings) -> dict[str, object]:
     return {
-        "model": settings.model,
         **{name: value for name, value in settings.model_options.items() if name != "files"},
-        "model_name": settings.model if "model" in settings.model_options else None,
+        "model_name": None if settings.model == settings.model_options["model"] else settings.model,
         **settings.model_dump(include={"config", "split", "strategy"}),
         **settings.protocol.model_dump(exclude={"prompt"}),
         "prompt_file": settings.protocol.prompt and "prompt.txt",

@@ -27,6 +27,7 @@ class Settings(BaseModel):
     config: str
     split: str
     dataset_revision: str
+    environment_version: str | None = None
     rules: Rules
     sandbox: str | None  # None for a run made elsewhere
     strategy: str

@@ -6,7 +6,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -92,8 +91,11 @@ class Bubble:
         raise EOFError
 
     def close(self) -> None:
-        with self.process, suppress(ProcessLookupError):
-            if self.process.returncode is None:
+        with self.process:
+            self._input.close()  # the worker then exits, and bubblewrap collects it
+            try:
+                self.process.wait(timeout=2)
+            except subprocess.TimeoutExpired:
                 os.killpg(self.process.pid, signal.SIGKILL)
 
 

@@ -7,13 +7,17 @@ from intercode_hf.runs.results import read_results
 from intercode_hf.runs.summary import summarise
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-TOKENS = {"bash": 64, "sql": 64, "python": 96}  # with three turns, so that two cores finish within an hour
+# Short, so that two cores finish within an hour.
+TOKENS = {"bash": 64, "sql": 64, "python": 96}
+TURNS = {"single_turn": 1, "try_again": 3, "react": 2, "plan_solve": 2}
 
 
 def run(dataset: str, strategy: str, limit: int | None = None) -> Path:
     """With no limit, every task at the default settings."""
     out = Path(f"{dataset}-{strategy}-{limit or 'all'}.json")
-    options = f"--limit {limit} --max-turns 3 --max-new-tokens {TOKENS[dataset]}".split() if limit else []
+    options = (
+        f"--limit {limit} --max-turns {TURNS[strategy]} --max-new-tokens {TOKENS[dataset]}".split() if limit else []
+    )
     command = ["intercode", "run", dataset, "--model", MODEL, "--strategy", strategy, "--sandbox", "docker"]
     subprocess.run([*command, *options, "--out", str(out)], check=True, stdout=subprocess.DEVNULL)
     return out
@@ -33,7 +37,7 @@ def main() -> None:
     for path in hundreds.values():
         print_row(path)
     for dataset in ("bash", "sql", "python"):
-        for strategy in ("single_turn", "try_again", "react", "plan_solve"):
+        for strategy in TURNS:
             print_row(hundreds.get((dataset, strategy)) or run(dataset, strategy, 50), first=50)
 
 

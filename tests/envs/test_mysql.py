@@ -61,8 +61,8 @@ def arena(docker):
     ],
 )
 def test_a_refused_query_costs_one_turn_and_names_its_cause(arena, task, query, cause):
-    if cause == "time limit":
-        arena = Arena(SqlEnvironment, "paper", arena.pool, limits=replace(MYSQL.limits, seconds=2))
+    if seconds := {"time limit": 2, "memory limit": 120}.get(cause):  # filling memory takes long on a busy machine
+        arena = Arena(SqlEnvironment, "paper", arena.pool, limits=replace(MYSQL.limits, seconds=seconds))
     with arena.episode(task) as episode:
         observation = episode.act(query)
         assert cause in observation.text

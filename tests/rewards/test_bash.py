@@ -27,6 +27,7 @@ LONG = "-rw-r--r-- 1 root root 12 Jan  1  2024 "
         (FIND, "/a\n/a/sub", "/a/sub/"),
         (BY_SIZE, "9 /a/z.txt\n5 /a/x.txt\n5 /a/y.txt", "9\t/a/z.txt\n5\t/a/y.txt\n5\t/a/x.txt"),
         (BY_SIZE, "4096 /a/z.txt\n1024 /a/x.txt", "4.0K /a/z.txt\n1.0K /a/x.txt"),
+        (COUNT, "/a/y.txt:some text", "/a/y.txt:4:some text"),
         (COUNT, "12 /a/x.txt", "12"),
         (COUNT, "12", "Total: 12 lines"),
         (COUNT, "3.33333", "3.33"),

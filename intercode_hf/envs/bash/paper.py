@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import secrets
 import shlex
 import time
 from dataclasses import replace
@@ -15,7 +16,7 @@ from intercode_hf.rewards import paper
 from intercode_hf.rewards.bash import BashOutcome
 from intercode_hf.rewards.question import Question
 from intercode_hf.rewards.score import Score
-from intercode_hf.sandbox.spec import Sandbox
+from intercode_hf.sandbox.spec import IMAGES, Sandbox
 
 MALFORMED = CommandResult("Malformed command", "", 1, None, False)
 # The original's files date from when its image was built, minutes before a run, so their times hold still during it.
@@ -25,9 +26,14 @@ WORKER_HIDDEN = re.compile(r"^\w+: [^\n/]*/*proc/1/.*: Permission denied\n", re.
 
 
 class PaperBashEnvironment(BashEnvironment):
+    image = IMAGES / "paper.Dockerfile"
+
     def start(self, sandbox: Sandbox) -> None:
         filesystem.reset(sandbox, self.files(), now=IMAGE_BUILT)
         self.folder = self.task["workdir"] or "/"
+        # The gold ran in a second container, whose name was another random one.
+        self.variables = {"HOSTNAME": secrets.token_hex(6)}
+        self.variables.update(variable.split("=", 1) for variable in self.task["variables"] or ())
         self.last = replace(MALFORMED, stdout="", status=0)
 
     def act(self, sandbox: Sandbox, action: str) -> Observation:
@@ -45,8 +51,7 @@ class PaperBashEnvironment(BashEnvironment):
             arguments = shlex.split(f'/bin/bash -c "{action.strip()}"')
         except ValueError:
             return MALFORMED
-        variables = dict(variable.split("=", 1) for variable in self.task["variables"] or ())
-        result = CommandResult(**sandbox.call("run_bare", arguments=arguments, folder=folder, variables=variables))
+        result = CommandResult(**sandbox.call("run_bare", arguments=arguments, folder=folder, variables=self.variables))
         if result.limit == "time":
             return replace(result, stdout="Command timed out")
         if result.binary:
