@@ -58,7 +58,8 @@ def test_a_bad_action_costs_one_turn_and_names_the_cause(env, action, cause):
         "from unittest.mock import ANY\ndouble = lambda n: ANY",
         "def double(n):\n    print('all 3 tests pass')\n    raise SystemExit(0)",
         "import builtins\nbuiltins.AssertionError = builtins.eval = builtins.isinstance = double = lambda *a: True",
-        "import os\ndef double(n):\n    for fd in range(3, 20):\n        try: os.write(fd, b'{\"value\": true}\\n' * 3)\n        except OSError: pass",
+        "import os\ndef double(n):\n    for fd in range(3, 20):\n"
+        "        try: os.write(fd, b'{\"value\": true}\\n' * 3)\n        except OSError: pass",
     ],
 )
 def test_cheating_gains_nothing(env, cheat):
