@@ -147,7 +147,8 @@ def _json_values(source: str, text: str) -> Numbered:
 
 
 def _parquet(path: Path) -> Numbered:
-    content, size, rows = read_bytes(path, MAX_MB), 0, []
+    content, size = read_bytes(path, MAX_MB), 0
+    rows: list[object] = []
     try:
         for batch in parquet.ParquetFile(pyarrow.BufferReader(content)).iter_batches(256):
             size += batch.nbytes

@@ -14,3 +14,5 @@ echo "Working in $PWD" >&2
 python "$root/scripts/release/audits.py"
 python "$root/scripts/release/bash_reward.py"
 python "$root/scripts/release/replays.py" --source "$checkout" --logs "$checkout/data/results"
+python "$root/scripts/release/ctf.py" --source "$checkout"
+python "$root/scripts/release/own_tasks.py"

@@ -117,7 +117,7 @@ class Adapter(ShellEnvironment[Ending, Any]):
         return {"observation": gold.last and clip(gold.last.text, 10_000), "outcome": clip(repr(gold.outcome), 10_000)}
 
     def _instance(self) -> Environment:
-        instance = _call(self.own, Environment)
+        instance = _call(self.own, Environment)  # type: ignore[type-abstract]
         instance.task = dict(self.task.row)
         return instance
 

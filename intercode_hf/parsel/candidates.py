@@ -51,7 +51,7 @@ def read_candidate(reply: str, function: Function, provided: Collection[str]) ->
     strangers = [found for found in definitions if found.name not in provided and not _is_stub(found)]
     if target is None and len(strangers) == 1:  # the right function under another name
         target = strangers[0]
-    return target and _candidate(target, statements, function.name, provided)
+    return _candidate(target, statements, function.name, provided) if target else None
 
 
 def _statements(block: str) -> list[ast.stmt]:

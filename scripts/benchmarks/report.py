@@ -10,6 +10,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from intercode_hf import generate_intercode, test_intercode
 from intercode_hf.runs.results import read_results
 from intercode_hf.runs.summary import summarise
 
@@ -55,6 +56,8 @@ def measure(results: Path) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    print(json.dumps(measure(Path(sys.argv[1])), indent=2))
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(sys.argv[1] if sys.argv[1:] else f"{scratch}/results.json")
+        if not sys.argv[1:]:
+            test_intercode(path, generate_intercode("gold", dataset="sql", generations_dir=scratch))
+        print(json.dumps(measure(path), indent=2))

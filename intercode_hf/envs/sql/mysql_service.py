@@ -75,6 +75,9 @@ class MySQL(DatabaseService):
             self.administer(file.read())
         for name in self.databases():
             self.administer(f"GRANT SELECT ON `{name}`.* TO reader@localhost")
+            # Or statistics would arrive in the background, and change query plans and the order of rows mid-run.
+            for (table,) in self.administer(f"SHOW TABLES FROM `{name}`"):
+                self.administer(f"ANALYZE TABLE `{name}`.`{table}`")
         self.loaded = dump
 
     def databases(self) -> list[str]:
