@@ -51,6 +51,8 @@ def print_summary(run: RunInfo, summary: Summary, out: Path) -> None:
         say(", ".join(f"pass@{k} {percent(rate)}" for k, rate in summary.pass_at_k.items()))
     if summary.prompt_tokens is not None:
         say(f"Tokens: {summary.prompt_tokens:,} read, {summary.completion_tokens or 0:,} written.")
+    if summary.cut_replies:
+        say(f"{summary.cut_replies:,} replies were cut at the token limit. --max-new-tokens raises it.", "yellow")
     if run.partial:
         say(f"Partial: it covers {summary.tasks:,} of the split's {run.split_size:,} tasks.", "yellow")
     if not summary.complete:

@@ -1,7 +1,7 @@
 """Requests and replies in the shape of OpenAI's chat completions."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any
 
 from huggingface_hub import ChatCompletionOutput
@@ -10,8 +10,9 @@ from intercode_hf.models.base import Message, Reply, Request, ToolCall
 from intercode_hf.models.text import before_stop
 
 
-def chat_arguments(request: Request) -> dict[str, Any]:
-    return {
+def chat_arguments(request: Request, refused: Container[str] = ()) -> dict[str, Any]:
+    """Without the arguments that this server has `refused`."""
+    arguments: dict[str, Any] = {
         "messages": [chat_message(message) for message in request.messages],
         "max_tokens": request.sampling.max_new_tokens,
         "temperature": request.sampling.temperature,
@@ -20,6 +21,9 @@ def chat_arguments(request: Request) -> dict[str, Any]:
         "stop": list(request.stop[:4]) or None,  # OpenAI takes four; the reply is cut at all of them
         "tools": list(request.tools) or None,
     }
+    if "max_tokens" in refused:
+        arguments["extra_body"] = {"max_completion_tokens": request.sampling.max_new_tokens}
+    return {name: value for name, value in arguments.items() if name not in refused}
 
 
 def chat_message(message: Message, read_arguments: Callable[[str], object] = str) -> dict[str, Any]:

@@ -26,6 +26,8 @@ LONGEST_RETRY_AFTER_SECONDS = 600
 # Servers share no status or code for these, only words.
 _TOO_LONG = re.compile(r"context.(length|size|window)|too (long|large|many tokens)|tokens.*must be <=", re.I)
 _FILTERED = re.compile(r"content.(filter|policy)|invalid_prompt", re.I)
+_BAD_TOOL_CALL = re.compile(r"tool_use_failed|error parsing tool call")
+_UNSUPPORTED = re.compile(r"Unsupported (?:parameter|value): '(max_tokens|stop|temperature|top_p)'")
 
 
 class _TransientError(Exception):
@@ -43,6 +45,7 @@ class HostedModel:
         self._closed = threading.Event()
         self._was_reached = False
         self._has_replied = False
+        self._refused: frozenset[str] = frozenset()
 
     def complete(self, request: Request) -> Reply:
         retrying = Retrying(
@@ -66,12 +69,17 @@ class HostedModel:
     def _attempt(self, request: Request) -> Reply:
         if self._closed.is_set():
             raise ModelError("The model was closed.")
+        arguments = chat_arguments(request, self._refused)
         # `from None` throughout: the library's errors quote the URL, credentials and all.
         try:
-            completion = self._endpoint.chat_completion(model=self._name, **chat_arguments(request))
+            completion = self._endpoint.chat_completion(model=self._name, **arguments)
             reply = read_completion(completion, request.stop)
         except httpx2.HTTPStatusError as error:
             self._was_reached = True
+            if _BAD_TOOL_CALL.search(error.response.text):  # the model's own mistake, which must cost it a turn
+                return Reply()
+            if (unsupported := _UNSUPPORTED.search(error.response.text)) and unsupported[1] in arguments:
+                return self._attempt_without(unsupported[1], request)
             raise self._refusal(error.response) from None
         except httpx2.RequestError as error:
             raise self._connection_failure(error) from None
@@ -79,7 +87,16 @@ class HostedModel:
             self._was_reached = True
             raise _TransientError("the answer was not a chat completion.") from None
         self._was_reached = self._has_replied = True
+        if arguments.get("stop") and reply.reasoning and not (reply.text or reply.tool_calls or reply.truncated):
+            return self._attempt_without("stop", request)  # some servers stop inside the reasoning
         return reply
+
+    def _attempt_without(self, argument: str, request: Request) -> Reply:
+        """For reasoning models. A setting is never dropped if the results would then misstate it."""
+        if getattr(request.sampling, argument, 1) != 1:
+            raise InputError(f"{self._name} takes no {argument} but 1. Add --{argument.replace('_', '-')} 1.") from None
+        self._refused |= {argument}
+        return self._attempt(request)
 
     def _connection_failure(self, error: httpx2.RequestError) -> Exception:
         cause = self._endpoint.redact(f"{type(error).__name__}: {error}")

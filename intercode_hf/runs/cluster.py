@@ -62,7 +62,7 @@ class Cluster:
         """Call `work` with a node's own copy of each item's dataset and arena. `batch` is the most for one thread."""
         if not total:
             return
-        cpus = int(ray.cluster_resources().get("CPU", 0))  # type: ignore[no-untyped-call]
+        cpus = int(ray.cluster_resources().get("CPU", 0))
         note(f"Ray: {cpus} CPUs." if cpus else "Ray: waiting for a node with a CPU.")
         window = BATCHES_PER_CPU * max(cpus, 4)
         size = self._threads * min(batch, 1 + total // (window * self._threads))

@@ -39,6 +39,7 @@ class TaskResult(BaseModel):
     saw_reward: bool = False
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    cut_replies: int = 0  # at the token limit
     notes: dict[str, Any] = {}
     recorded: Recorded | None = None
 
@@ -67,6 +68,7 @@ class Summary(Rates):
     by_group: dict[str, Rates] = {}
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    cut_replies: int = 0
     recorded: Rates | None = None  # the figures in an imported log
     same_verdict: int | None = None  # how many replays agree with that log
 

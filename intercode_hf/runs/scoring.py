@@ -188,6 +188,7 @@ def _score_saved(built: BuiltConfig, arena: Arena, saved: Saved, counts: Counts)
         name: getattr(generation, name)
         for name in ("saw_reward", "prompt_tokens", "completion_tokens", "notes", "recorded")
     }
+    kept["cut_replies"] = sum(call.reply.truncated for call in generation.calls)
     return result.model_copy(update={**kept, "sample": sample, "conversation": _conversation(generation.calls)})
 
 

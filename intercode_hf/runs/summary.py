@@ -93,7 +93,7 @@ class Summariser:
         self.task_ids.add(episode.task_id)
         self.saw_reward |= episode.saw_reward
         self._statuses[episode.status] += 1
-        for count in ("prompt_tokens", "completion_tokens"):
+        for count in ("prompt_tokens", "completion_tokens", "cut_replies"):
             if (tokens := getattr(episode, count)) is not None:
                 self._tokens[count] += tokens
         if recorded := episode.recorded:
@@ -129,6 +129,7 @@ class Summariser:
             by_group=by["group"],
             prompt_tokens=self._tokens.get("prompt_tokens"),
             completion_tokens=self._tokens.get("completion_tokens"),
+            cut_replies=self._tokens["cut_replies"],
             recorded=self._recorded.rates() if imported else None,
             same_verdict=self._same_verdict if imported else None,
         )

@@ -24,12 +24,13 @@ class Transport(Protocol):
 
 
 class Connection:
-    def __init__(self, transport: Transport, spec: SandboxSpec) -> None:
+    def __init__(self, transport: Transport, spec: SandboxSpec, limits_processes: bool = False) -> None:
+        """`limits_processes` says that the launcher has put a limit on them already."""
         self._transport = transport
         self._seconds = spec.limits.seconds
         self._errors = b""
         try:
-            self._exchange(_boot_line(spec), timeout=120)
+            self._exchange(_boot_line(spec, limits_processes), timeout=120)
         except BaseException:
             self.close()
             raise
@@ -63,12 +64,13 @@ class Connection:
 
 
 @cache
-def _boot_line(spec: SandboxSpec) -> bytes:
+def _boot_line(spec: SandboxSpec, limits_processes: bool) -> bytes:
     worker_files = (Path(__file__).parent / "worker").glob("[a-z]*.py")
     names = [f"{WORKER_PACKAGE}.{path.stem}" for path in worker_files]
     sources = {name: _source(name) for name in (*names, spec.service.partition(":")[0], *spec.modules)}
     boot = sources.pop(f"{WORKER_PACKAGE}.boot")
-    return f"exec({boot!a}); boot({sources!a}, {spec.service!a}, {spec.worker_settings()!a})\n".encode()
+    settings = {**spec.worker_settings(), "processes_are_limited": limits_processes}
+    return f"exec({boot!a}); boot({sources!a}, {spec.service!a}, {settings!a})\n".encode()
 
 
 def _source(module: str) -> str:

@@ -26,10 +26,6 @@ ENGINE_ERRORS = (DockerException, RequestException)
 
 
 def connect(timeout: int = 600) -> docker.DockerClient:
-    # Docker Desktop, Colima and rootless engines listen elsewhere, and say where in a context.
-    context = None if "DOCKER_HOST" in os.environ else docker.ContextAPI.get_current_context()
-    if context and context.Name != "default":
-        return docker.DockerClient(context.Host, tls=context.TLSConfig or False, timeout=timeout)
     return docker.from_env(timeout=timeout)
 
 
@@ -39,13 +35,15 @@ def problem() -> str | None:
     except ENGINE_ERRORS as error:
         if "Permission denied" in str(error):
             return "this user may not use the Docker engine; run `sudo usermod -aG docker $USER` and log in again"
+        if "paramiko" in str(error):
+            return "an engine behind ssh needs another package; run `pip install 'docker[ssh]'`"
         return "no Docker engine answers; start one, or set DOCKER_HOST"
     return None
 
 
 def launch(spec: SandboxSpec) -> Sandbox:
     try:
-        return Connection(Container(spec), spec)
+        return Connection(Container(spec), spec, limits_processes=True)
     except ENGINE_ERRORS as error:
         raise SandboxError(f"Docker could not start a sandbox: {problem() or error}. Then run again.") from None
 

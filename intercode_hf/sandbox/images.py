@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import docker
+from docker.credentials.errors import StoreError
 from docker.errors import APIError, BuildError, ImageNotFound
 from filelock import FileLock
 
@@ -67,6 +68,8 @@ def _build(client: docker.DockerClient, dockerfile: str, tag: str, base: str | N
             rm=True,
             forcerm=True,
         )
+    except StoreError as error:
+        raise SandboxError(f"Cannot build {tag}: {error}. Remove credsStore from ~/.docker/config.json.") from None
     except (BuildError, APIError) as error:
         log = [str(step.get("stream", "")) for step in getattr(error, "build_log", [])]
         raise SandboxError(

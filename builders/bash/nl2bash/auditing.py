@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from intercode_hf.builders.audit import audit
 from intercode_hf.builders.build import run_golds
 from intercode_hf.builders.recipe import Recipe, Row, Workshop
-from intercode_hf.envs.bash import BashEnvironment
+from intercode_hf.envs.bash.environment import BashEnvironment
 from intercode_hf.files import read_stored, short_hash, write_atomically
 from intercode_hf.rewards.score import clip
 from intercode_hf.settings import home

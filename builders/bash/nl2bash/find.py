@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import product, takewhile
 
 from intercode_hf.builders.bash.nl2bash import find_tests, wording
-from intercode_hf.builders.bash.nl2bash.needs import UNKNOWN, Clause, Filter, Needs, Slip, UnusableError
+from intercode_hf.builders.bash.nl2bash.needs import UNKNOWN, Clause, Filter, Mention, Needs, Slip, UnusableError
 from intercode_hf.builders.bash.nl2bash.syntax import Word
 
 NOT, AND, OR = ("!", "-not"), ("-a", "-and"), ("-o", "-or", ",")
@@ -126,7 +126,7 @@ class Find:
     def format(self, text: str) -> None:
         directives = re.findall(r"%[-\d.]*(.)", text)
         if not set(directives) <= FORMAT_CUES.keys() or not text.endswith(r"\n"):
-            self.needs.mentions.append(wording.Mention(f"the format {text}", re.escape(text)))
+            self.needs.mentions.append(Mention(f"the format {text}", re.escape(text)))
         else:
             self.needs.mentions += [wording.cue(f"%{each}", FORMAT_CUES[each]) for each in directives]
             self.needs.mentions += wording.literal(text)

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from intercode_hf.builders.bash.nl2bash import patterns, wording
-from intercode_hf.builders.bash.nl2bash.needs import Filter, Needs, UnusableError
+from intercode_hf.builders.bash.nl2bash.needs import Filter, Mention, Needs, UnusableError
 
 WITHOUT_ARGUMENT = ("-empty", "-executable")
 MINUTE, HOUR, DAY = 60, 3600, 86400
@@ -149,7 +149,7 @@ def _amount(value: str, suffixes: str) -> tuple[str, int, str]:
     return read[1], int(read[2]), read[3]
 
 
-def _direction(what: str, sign: str, negated: bool) -> wording.Mention:
+def _direction(what: str, sign: str, negated: bool) -> Mention:
     if not sign:
         return wording.cue(f"the sense of {what}", rf"exact|^(?!.*({ABOVE}|{BELOW}))")
     return wording.cue(f"the sense of {what}", ABOVE if (sign == "+") != negated else BELOW)

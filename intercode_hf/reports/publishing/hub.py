@@ -1,17 +1,20 @@
 """Sends uploads to the Hub, and turns its refusals into advice."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, Discussion, HfApi, get_token
+from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, Discussion, HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 
 from intercode_hf.errors import InputError, InterCodeError
 from intercode_hf.reports.publishing.privacy import without_secrets
-from intercode_hf.reports.publishing.upload import Contents, Upload
+from intercode_hf.reports.publishing.upload import Changes, Contents, Upload
 from intercode_hf.settings import setting
+from intercode_hf.terminal import note
+
+LEADERBOARD_FILES = ("eval.yaml", ".eval_results/")
 
 
 class Hub:
@@ -42,18 +45,16 @@ class Hub:
             head, contents = self._read(upload, revision)
             # A new Space comes with a card of the Hub's own, which is no one's loss.
             changes = upload.changes(Contents(contents.place, [], contents.fetch) if is_new else contents)
-            commit = self._api.create_commit(
+            send = partial(
+                self._api.create_commit,
                 upload.repository,
-                [
-                    CommitOperationDelete(name) if content is None else CommitOperationAdd(name, content)
-                    for name, content in changes.items()
-                ],
                 commit_message=upload.title,
                 repo_type=upload.kind,
                 revision=revision,
                 create_pr=pull_request and not request,
                 parent_commit=head,  # so that an edit made meanwhile is not undone
             )
+            commit = _commit(send, changes)
         if commit.oid == head:
             return f"Already published: {request.url if request else commit.repo_url}"
         if request:
@@ -80,11 +81,30 @@ class Hub:
 
     def _read(self, upload: Upload, revision: str | None) -> tuple[str | None, Contents]:
         info = self._api.repo_info(upload.repository, repo_type=upload.kind, revision=revision)
+        files = getattr(info, "siblings", None) or ()
 
         def fetch(name: str) -> Path:
             return Path(self._api.hf_hub_download(upload.repository, name, repo_type=upload.kind, revision=info.sha))
 
-        return info.sha, Contents(upload.repository, [file.rfilename for file in info.siblings or ()], fetch)
+        return info.sha, Contents(upload.repository, [file.rfilename for file in files], fetch)
+
+
+def _commit(send: Callable[..., CommitInfo], changes: Changes) -> CommitInfo:
+    """The Hub checks leaderboard files against lists that its staff keep. Their refusal must not lose the rest."""
+    operations = [
+        CommitOperationDelete(name) if content is None else CommitOperationAdd(name, content)
+        for name, content in changes.items()
+    ]
+    rest = {name: content for name, content in changes.items() if not name.startswith(LEADERBOARD_FILES)}
+    try:
+        return send(operations)
+    except HfHubHTTPError as error:
+        if error.response.status_code not in (400, 422) or rest == changes:
+            raise
+        cause = without_secrets(_cause(error))
+    commit = _commit(send, rest)
+    note(f"The Hub refused {', '.join(changes.keys() - rest.keys())}, so it is left out: {cause}.")
+    return commit
 
 
 @contextmanager
@@ -97,11 +117,15 @@ def _explained(repository: str) -> Iterator[None]:
         raise InterCodeError(without_secrets(_advice(error, repository))) from None
 
 
+def _cause(error: Exception) -> str:
+    return " ".join(str(getattr(error, "server_message", None) or error).split()).rstrip(".")
+
+
 def _advice(error: Exception, repository: str) -> str:
     if isinstance(error, RepositoryNotFoundError):
         return f"The Hub has no repository {repository} that your token can see. Name the right one with --repo."
     status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
-    cause = " ".join(str(getattr(error, "server_message", None) or error).split()).rstrip(".")
+    cause = _cause(error)
     if status == 401:
         return "The Hub does not accept your token. Set HF_TOKEN to a valid one, or run `hf auth login`."
     if status == 403:

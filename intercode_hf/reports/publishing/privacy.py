@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from collections.abc import Callable
 from pathlib import PureWindowsPath
 from typing import TypeVar
 
@@ -47,7 +48,7 @@ def public_run(run: RunInfo) -> RunInfo:
     def dataset(name: str) -> str:
         return name if catalog.PINNED_HUB_ID.fullmatch(name) else last_part(name)
 
-    word_after = {
+    word_after: dict[str, Callable[[str], str]] = {
         **dict.fromkeys(["--model", "--model-name"], model),
         **dict.fromkeys(["run", "generate", "--dataset"], dataset),
         **dict.fromkeys(["test", "--strategy"], last_part),

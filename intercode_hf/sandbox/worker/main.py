@@ -19,7 +19,7 @@ PR_SET_DUMPABLE = 4
 
 def serve(service_name: str, settings: dict[str, Any]) -> None:
     _harden()
-    _limit_resources(settings["limits"])
+    _limit_resources(settings["limits"], settings["processes_are_limited"])
     service: Service = pkgutil.resolve_name(service_name)(settings)
     with open(0, "rb") as requests, open(1, "wb") as replies:
         reply = None
@@ -44,7 +44,7 @@ def _harden() -> None:
     os.umask(0o022)
 
 
-def _limit_resources(limits: dict[str, int]) -> None:
+def _limit_resources(limits: dict[str, int], processes_are_limited: bool) -> None:
     """Backstops, set above the limits themselves so that the watch sees a breach first and can name it."""
     backstops = {
         resource.RLIMIT_CORE: 0,
@@ -53,7 +53,8 @@ def _limit_resources(limits: dict[str, int]) -> None:
         resource.RLIMIT_FSIZE: (limits["disk_mb"] + 1) * 2**20,
     }
     major, minor = os.uname().release.replace("-", ".").split(".")[:2]
-    if (int(major), int(minor)) >= (5, 14):  # earlier kernels count the user's processes outside too
+    # On earlier kernels, and in rootless Docker, this would count the processes of other sandboxes too.
+    if not processes_are_limited and (int(major), int(minor)) >= (5, 14):
         backstops[resource.RLIMIT_NPROC] = 2 * limits["processes"]
     for kind, wanted in backstops.items():
         allowed = resource.getrlimit(kind)[1]
