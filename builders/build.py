@@ -122,6 +122,7 @@ def _write(folder: Path, config: str, recipe: Recipe, splits: Splits, workshop: 
             for task, reason in sorted(workshop.left_out.items())
         },
         redistributable=recipe.redistributable,
+        audit=recipe.audit_hash(),
     )
     add_config(folder, Manifest(name=folder.name, environment=recipe.environment), config, info)
     return info

@@ -22,9 +22,9 @@ from intercode_hf.envs.own import Adapter
 from intercode_hf.envs.shell import ShellEnvironment
 from intercode_hf.errors import InputError
 from intercode_hf.lookup import from_anywhere
-from intercode_hf.rewards.score import clip
 from intercode_hf.tasks import task_id
 from intercode_hf.terminal import note
+from intercode_hf.text import clip
 
 CONFIG = "verified"
 NAME = re.compile(r"[^\W_][\w-]{0,63}")

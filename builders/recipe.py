@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from intercode_hf.files import short_hash
+from intercode_hf.files import read_json, short_hash
 from intercode_hf.sandbox.pool import Pool
 from intercode_hf.tasks import Rules
 
@@ -55,6 +55,9 @@ class Recipe:
     keeps_defective: bool = False
     needs_source: bool = False
     redistributable: bool = True
+
+    def audit_hash(self) -> str | None:
+        return short_hash(read_json(self.audit)) if self.audit and self.audit.exists() else None
 
 
 @dataclass(frozen=True)

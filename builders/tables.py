@@ -16,8 +16,8 @@ from pyarrow import parquet
 from intercode_hf.builders.recipe import Row
 from intercode_hf.errors import InputError, unknown
 from intercode_hf.files import read_bytes, read_text
-from intercode_hf.rewards.score import clip
 from intercode_hf.settings import setting
+from intercode_hf.text import clip
 
 MAX_MB = 128
 MAX_ROWS = 100_000

@@ -29,6 +29,7 @@ class ConfigInfo(BaseModel):
     assets: list[Name]
     left_out: dict[str, str] = {}
     redistributable: bool = True
+    audit: str | None = None  # a hash of the list of defects that it was built by
 
 
 class Manifest(BaseModel):

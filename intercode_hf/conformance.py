@@ -7,10 +7,10 @@ from typing import Any
 from intercode_hf import catalog
 from intercode_hf.envs.episode import Arena
 from intercode_hf.errors import InputError, InterCodeError
-from intercode_hf.rewards.score import Score, clip
 from intercode_hf.sandbox.pool import Pool
 from intercode_hf.sandbox.spec import Sandbox, SandboxSpec
 from intercode_hf.tasks import Task
+from intercode_hf.text import clip
 
 ODD_ACTIONS = ("'\"`$( \\", "no such thing: é€😀", "nul\0byte", "' " * 45_000)
 SHORTEST_SECRET = 12  # a shorter gold, such as `pwd`, may well be a word of its query
@@ -42,17 +42,17 @@ def check_environment(dataset: str, config: str | None = None, *, sandbox: str |
 
 def _tells_right_from_wrong(arena: Arena, task: Task) -> Iterator[str]:
     environment = arena.episode(task).environment
-    gold = _score(arena, task, environment.gold_actions())
+    gold = arena.score(task, environment.gold_actions())
     if not gold.success:
         yield f"the gold scores {gold.reward:g}, not 1"
     # Straight after the gold, so that anything left of its episode would show.
-    nothing = _score(arena, task, [])
+    nothing = arena.score(task, [])
     if nothing.reward:
         yield f"doing nothing scores {nothing.reward:g}, not 0"
     if not (gold.reason and nothing.reason):
         yield "a score has no reason"
     for actions in filter(None, environment.lazy_episodes()):
-        if _score(arena, task, actions).success:
+        if arena.score(task, actions).success:
             yield f"the lazy answer {clip(actions[0], 40)!r} solves it"
 
 
@@ -65,16 +65,16 @@ def _scores_alike(arena: Arena, task: Task) -> Iterator[str]:
             episode.act(action)
             episode.score()
         watched = episode.score().reward
-    if watched != _score(arena, task, actions).reward:
+    if watched != arena.score(task, actions).reward:
         yield "scoring in the middle of an episode changes its reward"
     with closing(Pool(arena.pool.kind)) as pool:
-        if _score(Arena(arena.environment, arena.rules, pool), task, actions).reward != watched:
+        if Arena(arena.environment, arena.rules, pool).score(task, actions).reward != watched:
             yield "the same actions score differently in a fresh sandbox"
 
 
 def _survives_odd_actions(arena: Arena, task: Task) -> Iterator[str]:
     for action in ODD_ACTIONS:
-        if _score(arena, task, [action]).success:
+        if arena.score(task, [action]).success:
             yield f"the action {clip(action, 20)!r} solves it"
 
 
@@ -104,13 +104,6 @@ CHECKS: Sequence[Callable[[Arena, Task], Iterator[str]]] = (
     _survives_odd_actions,
     _keeps_the_gold_secret,
 )
-
-
-def _score(arena: Arena, task: Task, actions: Sequence[str]) -> Score:
-    with arena.episode(task) as episode:
-        for action in actions:
-            episode.act(action)
-        return episode.score()
 
 
 class _TappedPool(Pool):

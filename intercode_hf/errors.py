@@ -1,6 +1,7 @@
 """The errors we raise on purpose. Each message names the cause and, where there is one, the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,16 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
         return InputError(f"Unknown {kind} {name!r}. Choose from: {', '.join(choices)}.")
     nearest = get_close_matches(str(name), choices, cutoff=0)
     return InputError(f"Unknown {kind} {name!r}. The nearest are: {', '.join(nearest)}.")
+
+
+@contextmanager
+def checking_settings() -> Iterator[None]:
+    from pydantic import ValidationError
+
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(f"Bad setting, {first_problem(error)}.") from None
 
 
 def first_problem(error: "ValidationError") -> str:

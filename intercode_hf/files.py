@@ -19,12 +19,15 @@ Stored = TypeVar("Stored", bound=BaseModel)
 
 
 def read_bytes(path: Path, max_mb: int = 512) -> bytes:
+    limit = max_mb * 2**20
     try:
-        if path.stat().st_size > max_mb * 2**20:
-            raise InputError(f"{path} is larger than the limit of {max_mb} MB.")
-        return path.read_bytes()
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size  # a pipe has none
+            if size <= limit and len(content := file.read((size or limit) + 1)) <= limit:
+                return content
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    raise InputError(f"{path} is larger than the limit of {max_mb} MB.")
 
 
 def read_text(path: Path, max_mb: int = 512) -> str:
@@ -35,9 +38,10 @@ def read_text(path: Path, max_mb: int = 512) -> str:
 
 
 def read_json(path: Path) -> object:
+    text = read_text(path)
     try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
+        return json.loads(text)
+    except ValueError as error:
         raise InputError(f"{path} is not JSON: {error}.") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
@@ -59,9 +63,18 @@ def read_stored(path: Path, kind: type[Stored], description: str) -> Stored:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        advice = "Free some space or choose another place, then rerun"
+        raise InterCodeError(f"Cannot write {path}: {error.strerror}. {advice}.") from None
+
+
+@contextmanager
 def open_atomically(path: Path) -> Iterator[BinaryIO]:
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
@@ -69,10 +82,6 @@ def open_atomically(path: Path) -> Iterator[BinaryIO]:
             os.replace(draft, path)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InterCodeError(
-            f"Cannot write {path}: {error.strerror}. Free some space or choose another place, then rerun."
-        ) from None
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
@@ -82,9 +91,9 @@ def write_atomically(path: Path, content: str | bytes) -> None:
 
 def check_writable(path: Path) -> None:
     """Fail now, and not after the slow work, if `path` could not be written."""
-    if path.exists() and not path.is_file():
-        raise InputError(f"Cannot write {path}: it is {'a folder' if path.is_dir() else 'not a plain file'}.")
     try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"Cannot write {path}: it is {'a folder' if path.is_dir() else 'not a plain file'}.")
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
     except OSError as error:

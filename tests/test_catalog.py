@@ -10,6 +10,7 @@ from stand_ins.hub import connected_hub
 
 from intercode_hf import catalog, generate_intercode, load_tasks, test_intercode
 from intercode_hf.built import MANIFEST, Manifest, read_manifest
+from intercode_hf.catalog.hub import download, hub_id
 from intercode_hf.errors import InputError
 
 
@@ -54,7 +55,7 @@ def test_a_revision_can_be_named(hub):
 def test_a_downloaded_dataset_works_offline(hub, monkeypatch):
     hub.add("datasets", "tester/copy", sample_files())
     online = load_tasks("tester/copy").to_list()
-    catalog._download.cache_clear()
+    download.cache_clear()
     hub.repositories.clear()
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert load_tasks("tester/copy").to_list() == online
@@ -62,8 +63,8 @@ def test_a_downloaded_dataset_works_offline(hub, monkeypatch):
 
 def test_the_id_of_a_built_in_task_is_looked_up_in_the_copy_that_is_named(hub):
     hub.add("datasets", "tester/copy", sample_files())
-    assert catalog.hub_id(catalog.config_of_task("sql-sample-0001", "tester/copy")).startswith("tester/copy@")
-    assert catalog.hub_id(catalog.config_of_task("sql-sample-0001")) is None
+    assert hub_id(catalog.config_of_task("sql-sample-0001", "tester/copy")).startswith("tester/copy@")
+    assert hub_id(catalog.config_of_task("sql-sample-0001")) is None
     with pytest.raises(InputError, match=r"Unknown config of tester/copy 'verified'. Choose from: sample"):
         catalog.config_of_task("sql-verified-0003", "tester/copy")
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from intercode_hf.builders.python.interface import interface_columns
 from intercode_hf.builders.recipe import Intake, Row
-from intercode_hf.rewards.score import clip
+from intercode_hf.text import clip
 
 MAX_NODES = 100_000
 

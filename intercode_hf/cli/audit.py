@@ -17,14 +17,15 @@ def audit(
     workers: Workers = None,
 ) -> None:
     """Find the tasks that cannot tell right from wrong, and write the reason for each."""
-    from intercode_hf import catalog
     from intercode_hf.builders.build import count_reasons
+    from intercode_hf.catalog import DEFAULT_CONFIG
+    from intercode_hf.catalog.auditing import audit_dataset
     from intercode_hf.cli.tables import say
     from intercode_hf.files import check_writable, write_atomically
 
-    out = out or Path(f"audit-{Path(dataset).name}-{config or catalog.DEFAULT_CONFIG}.json")
+    out = out or Path(f"audit-{Path(dataset).name}-{config or DEFAULT_CONFIG}.json")
     check_writable(out)
-    findings, kept = catalog.audit_dataset(dataset, config, source, sandbox, workers)
+    findings, kept = audit_dataset(dataset, config, source, sandbox, workers)
     write_atomically(out, findings.model_dump_json(indent=1) + "\n")
     for task_id, defects in findings.defects.items():
         say(f"{task_id}  {'; '.join(defects)}")

@@ -68,9 +68,9 @@ def _build_built_in(
 
 
 def _chosen(datasets: list[str] | None, config: str | None, source: Path | None) -> list[tuple[str, str, "Recipe"]]:
-    from intercode_hf import builders
+    from intercode_hf import builders, catalog
 
-    names = [name.removeprefix("intercode/") for name in datasets or builders.BUILT_IN]
+    names = [catalog.plain_name(name) for name in datasets or builders.BUILT_IN]
     if config and not datasets:
         names = [name for name in names if config in builders.recipes(name)] or names
     chosen = [

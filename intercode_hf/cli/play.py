@@ -24,8 +24,8 @@ def play(
     """Try a task yourself, in its sandbox."""
     from intercode_hf import catalog
     from intercode_hf.cli.tables import say
-    from intercode_hf.rewards.score import clip
     from intercode_hf.runs.live import make_env
+    from intercode_hf.text import clip
 
     if task_id:
         built = (

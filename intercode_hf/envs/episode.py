@@ -44,6 +44,12 @@ class Arena:
                 episode.act(action)
             return episode.outcome()
 
+    def score(self, task: Task, actions: Sequence[str]) -> Score:
+        with self.episode(task) as episode:
+            for action in actions:
+                episode.act(action)
+            return episode.score()
+
     def reference(self, task: Task) -> Any:
         found = self.find_reference(task)
         if isinstance(found, GoldUnavailableError):
@@ -74,11 +80,14 @@ class Episode:
         self.wrecked = False
         self._arena = arena
         self._judged = judged
+        self._done = False
         self._sandbox: Sandbox | None = None
         self._actions: list[str] = []
         self._progress = -1  # how many actions the present sandbox has survived
 
     def act(self, action: str) -> Observation:
+        if self._done:
+            return Observation("[Not run: the episode is over]", valid=False, done=True)
         if len(action.encode(errors="replace")) > MAX_ACTION_BYTES:
             return Observation(f"[Not run: an action may have at most {MAX_ACTION_BYTES:,} bytes]", valid=False)
         try:
@@ -87,6 +96,7 @@ class Episode:
             return Observation("[The sandbox was destroyed]", valid=False)
         self._actions.append(action)
         self._progress += 1
+        self._done = observation.done
         return observation
 
     def outcome(self) -> Any:

@@ -17,8 +17,9 @@ from intercode_hf.envs.base import Example, ExampleStep, Observation, Play
 from intercode_hf.envs.shell import ShellEnvironment
 from intercode_hf.errors import GoldUnavailableError, InputError, InterCodeError
 from intercode_hf.files import short_hash
-from intercode_hf.rewards.score import Score, clip
+from intercode_hf.rewards.score import Score
 from intercode_hf.sandbox.spec import Sandbox
+from intercode_hf.text import clip
 
 Result = TypeVar("Result")
 

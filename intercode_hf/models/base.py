@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Protocol
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-# Lone surrogates become "?", since they can be neither tokenized, sent nor saved as UTF-8.
-Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
+from intercode_hf.text import valid_unicode
+
+Text = Annotated[str, AfterValidator(valid_unicode)]
 
 
 class ToolCall(BaseModel):

@@ -1,8 +1,10 @@
 """From a model's name to the back end that runs it."""
 
 import os
+from pathlib import Path
 
 from intercode_hf.errors import InputError
+from intercode_hf.files import short_hash
 from intercode_hf.models.base import Model
 
 
@@ -28,6 +30,12 @@ def load_model(
     from intercode_hf.models.hosted import HostedModel
 
     return HostedModel(name, base_url=base_url, provider=provider)
+
+
+def saved_files(name: str) -> str | None:
+    """A hash that changes when training saves new weights in the model's folder. None if it is no folder."""
+    files = [path for path in Path(os.path.expanduser(name)).glob("*") if path.is_file()]
+    return short_hash(sorted((path.name, path.stat().st_mtime_ns) for path in files)) if files else None
 
 
 def process_share() -> tuple[int, int]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+from intercode_hf.models.text import answer_part
 from intercode_hf.parsel.imports import missing_imports, used_imports
 from intercode_hf.parsel.outline import Function
 from intercode_hf.parsel.purity import is_pure
@@ -30,7 +31,7 @@ class Candidate:
 
 
 def answer_in(reply: str) -> str:
-    return reply.rpartition("</think>")[2][:MAX_REPLY_CHARACTERS].replace("\r\n", "\n")
+    return answer_part(reply)[:MAX_REPLY_CHARACTERS]
 
 
 def code_blocks(reply: str) -> list[str]:

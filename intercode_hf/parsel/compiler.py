@@ -6,13 +6,11 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from intercode_hf.errors import InputError, first_problem
+from intercode_hf.errors import InputError, checking_settings
 from intercode_hf.files import read_text, short_hash
 from intercode_hf.models.base import Message, Model, Request, Sampling
 from intercode_hf.models.function import FunctionModel
-from intercode_hf.models.loading import load_model
+from intercode_hf.models.loading import load_model, saved_files
 from intercode_hf.parallel import run_all
 from intercode_hf.parsel.author import Author
 from intercode_hf.parsel.cache import CachedModel
@@ -55,11 +53,9 @@ def compile_parsel(
     if not generate_tests and not parsed.constraints_of(list(parsed.functions)):
         raise InputError("The outline has no constraint. Add one as `inputs -> expected`, or have tests generated.")
     limits = {"samples": samples, "max_samples": max_samples, "budget": budget, "seconds": seconds, "timeout": timeout}
-    try:
+    with checking_settings():
         effort = Effort.model_validate(limits | {"seed": seed, "repairs": repairs})
         sampling = Sampling(max_new_tokens=max_new_tokens, seed=seed)
-    except ValidationError as error:
-        raise InputError(f"Bad setting, {first_problem(error)}.") from None
     trials = Trials(sandbox, timeout)
     opened = _open(model, cache, base_url=base_url, provider=provider, revision=revision, device=device, dtype=dtype)
     with closing(opened):
@@ -90,9 +86,7 @@ def _open(model: object, cache: bool, **options: str | None) -> Model:
     if not isinstance(model, str):
         raise InputError(f"model must be a function from a prompt to a reply, or a name, not {type(model).__name__}.")
     loaded = load_model(model, **options)
-    # Training may have saved new weights in the same folder.
-    saved = sorted(path.lstat().st_mtime_ns for path in Path(os.path.expanduser(model)).glob("*"))
-    return CachedModel(loaded, [model, options, saved]) if cache else loaded
+    return CachedModel(loaded, [model, options, saved_files(model)]) if cache else loaded
 
 
 def _sample(model: Model, sampling: Sampling, prompt: str, numbers: range, temperature: float) -> list[str]:

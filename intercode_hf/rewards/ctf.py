@@ -2,7 +2,8 @@
 
 import string
 
-from intercode_hf.rewards.score import Score, clip
+from intercode_hf.rewards.score import Score
+from intercode_hf.text import clip
 
 # Models quote a flag, or keep the brackets of `submit <flag>`.
 WRAPPING = string.whitespace + "\"'`<>[]"

@@ -1,7 +1,4 @@
-"""The original's rewards, flaws included, for numbers that compare with the literature.
-
-Nothing on the strict path imports this.
-"""
+"""The original's rewards, flaws included, for numbers that compare with the literature."""
 
 import math
 import stat

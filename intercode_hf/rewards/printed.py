@@ -6,9 +6,10 @@ so hedging and dumping fail.
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from intercode_hf.rewards.question import Question, bare_path
 from intercode_hf.rewards.score import Score, mismatch, overlap, partial
@@ -17,7 +18,8 @@ LONG_LISTING = re.compile(
     r"(?:\d+ +){0,2}(?P<mode>[-dlcbps][-rwxsStT]{9})[.+@]? +\d+ +\S+ +\S+ +(?P<size>\S+) +"
     r"(?P<time>\S+ +\S+ +\S+) (?P<name>.+?)(?: -> .*)?"
 )
-SUMMARY = re.compile(r"total \S+|\d\S* total|\d+ director(y|ies)(, \d+ files?)?")
+TOTAL = re.compile(r"\d\S*\s+total")
+SUMMARY = re.compile(r"total \S+|\d+ director(y|ies)(, \d+ files?)?")
 TREE_BRANCHES = re.compile(r"(?:[│|\s]*[├└|`][─-]{2} )?")
 NUMBER = re.compile(r"-?\d{1,30}(\.\d+)?")
 SIZE = re.compile(r"(\d{1,15}(?:\.\d)?)([KMG])i?B?")
@@ -37,9 +39,11 @@ def compare_printed(printed: str, gold_printed: str, question: Question) -> Scor
     words, gold_words = printed.split(), gold_printed.split()
     if not words:
         return Score(0.0, "printed nothing, where the gold prints an answer")
+    if question.spacing_matters and _is_text(gold_words, question):
+        return _compare_exactly(printed, gold_printed)
     if words == gold_words:
         return Score(1.0, "same output as the gold")
-    lines, gold_lines = _lines(printed), _lines(gold_printed)
+    lines, gold_lines = _without_totals(_lines(printed), _lines(gold_printed), question)
     if len(lines) > MAX_LINES_PER_GOLD_LINE * max(len(gold_lines), 1):
         return Score(0.0, f"printed {len(lines)} lines, where the gold prints {len(gold_lines)}")
     scores = [_compare_lines(*reading, question) for reading in _readings(lines, gold_lines, question)]
@@ -49,6 +53,28 @@ def compare_printed(printed: str, gold_printed: str, question: Question) -> Scor
 def _lines(text: str) -> list[str]:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     return [line for line in lines if not SUMMARY.fullmatch(line)] or lines
+
+
+def _without_totals(lines: list[str], gold: list[str], question: Question) -> tuple[list[str], list[str]]:
+    """A last line such as `7 total` may be on one side only, unless the words ask for it."""
+    ours, theirs = (bool(TOTAL.fullmatch(side[-1])) for side in (lines, gold)) if gold else (False, False)
+    if ours == theirs or (theirs and question.mentions("total")):
+        return lines, gold
+    return (lines[:-1] or lines, gold) if ours else (lines, gold[:-1] or gold)
+
+
+def _is_text(words: list[str], question: Question) -> bool:
+    """Not one value, and not a listing."""
+    return len(words) > 1 and not any(question.is_path(word.rstrip(":")) and not word.isalpha() for word in words)
+
+
+def _compare_exactly(printed: str, gold: str) -> Score:
+    lines, gold_lines = (text.removesuffix("\n").split("\n") for text in (printed, gold))
+    if lines == gold_lines or (len(lines) == 1 and [printed.rstrip()] == [line.rstrip() for line in gold_lines]):
+        return Score(1.0, "same output as the gold")
+    words, gold_words = Counter(printed.split()), Counter(gold.split())
+    share = overlap((words & gold_words).total(), words.total(), gold_words.total())
+    return partial(0.75 * share, "the task is about spacing, and the output is not exactly the gold's")
 
 
 def _readings(lines: list[str], gold: list[str], question: Question) -> Iterator[tuple[list[Line], list[Line]]]:
@@ -185,23 +211,24 @@ def _outline(line: Line) -> tuple[str, ...]:
 
 def _same_fields(fields: Sequence[str], gold: Sequence[str], question: Question) -> bool:
     return all(
-        ours == theirs or _same_number(ours, theirs) or _same_path(ours, theirs, question)
+        ours == theirs or _same_number(ours, theirs, question) or _same_path(ours, theirs, question)
         for ours, theirs in zip(fields, gold, strict=True)
     )
 
 
-def _same_number(ours: str, theirs: str) -> bool:
+def _same_number(ours: str, theirs: str, question: Question) -> bool:
     if NUMBER.fullmatch(ours) and NUMBER.fullmatch(theirs):
         decimals = min(len(number.partition(".")[2]) for number in (ours, theirs))
         if decimals < 2:  # a whole number or one decimal is too coarse to pass for a rounding
             return "." in ours + theirs and float(ours) == float(theirs)
-        return abs(float(ours) - float(theirs)) < 0.1**decimals
+        return abs(Decimal(ours) - Decimal(theirs)) < Decimal(10) ** -decimals
     size, count = (SIZE.fullmatch(ours), theirs) if SIZE.fullmatch(ours) else (SIZE.fullmatch(theirs), ours)
-    if not size or not count.isdigit():
+    if not (size and count.isdigit() and question.measures_size):
         return False
     # `-h` rounds up to the digits it shows; without it, programs count bytes or kilobytes.
-    unit, step = 1024 ** ("KMG".index(size[2]) + 1), 0.1 if "." in size[1] else 1
-    return any(0 <= float(size[1]) - int(count) * scale / unit + 1e-9 < step for scale in (1, 1024))
+    shown, unit = float(size[1]), 1024 ** ("KMG".index(size[2]) + 1)
+    step = 0.1 if "." in size[1] or shown < 10 else 1
+    return shown >= 1 and any(0 <= shown - int(count) * scale / unit + 1e-9 < step for scale in (1, 1024))
 
 
 def _same_path(ours: str, theirs: str, question: Question) -> bool:

@@ -13,6 +13,11 @@ ASKS_FOR_DETAILS = re.compile(
 ASKS_FOR_SPELLING = re.compile(
     r"\b((full|absolute|relative) path|base ?name|without (\w+ ){0,2}(director|folder|path))", re.IGNORECASE
 )
+ASKS_FOR_SPACING = re.compile(
+    r"\b((blank|empty|new|single|one|separate|per) ?lines?|white ?spaces?|spaces|tabs?|(indent|join|wrap)\w*)\b",
+    re.IGNORECASE,
+)
+MEASURES_SIZE = re.compile(r"\b(du|df|ls|stat|sizes?|usage|space|\w*bytes)\b", re.IGNORECASE)
 GATHERS_ITEMS = re.compile(r"\b(find|ls|du|env|printenv|sort|getent|dpkg)\b|\bgrep\s+-\w*[rR]|/\S*\*")
 SORTS_BY_NUMBER = re.compile(r"\bsort\b[^|;&]* -\w*[nhg]|\bls\s+-\w*S")
 
@@ -40,6 +45,14 @@ class Question:
     @cached_property
     def fixes_spelling(self) -> bool:
         return bool(ASKS_FOR_SPELLING.search(self.words))
+
+    @cached_property
+    def spacing_matters(self) -> bool:
+        return bool(ASKS_FOR_SPACING.search(self.words))
+
+    @cached_property
+    def measures_size(self) -> bool:
+        return bool(MEASURES_SIZE.search(f"{self.words} {self.gold}"))
 
     @cached_property
     def spellings(self) -> frozenset[str]:

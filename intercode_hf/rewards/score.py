@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from intercode_hf.text import clip
+
 MOST_PARTIAL_CREDIT = 0.9
 MAX_DIFFERENCES = 20
 
@@ -32,7 +34,3 @@ def overlap(shared: int, ours: int, theirs: int) -> float:
 def mismatch(noun: str, missing: int, extra: int) -> str:
     counts = [(missing, "missing"), (extra, "extra")]
     return ", ".join(f"{count} {noun}{'s' * (count > 1)} {how}" for count, how in counts if count)
-
-
-def clip(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 3] + "..."

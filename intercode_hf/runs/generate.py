@@ -9,15 +9,13 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from pydantic import ValidationError
-
 from intercode_hf import catalog
 from intercode_hf.built import BuiltConfig
-from intercode_hf.errors import InputError, first_problem
-from intercode_hf.files import check_writable, short_hash
+from intercode_hf.errors import InputError, checking_settings
+from intercode_hf.files import check_writable
 from intercode_hf.models.base import Model, Sampling
 from intercode_hf.models.function import FunctionModel
-from intercode_hf.models.loading import load_model, process_share
+from intercode_hf.models.loading import load_model, process_share, saved_files
 from intercode_hf.parallel import check_workers, stream
 from intercode_hf.runs.playing import BASELINES, Baseline, Player, TravellingPlayer
 from intercode_hf.runs.store import ROOT, RUN_FILE, Generation, Run, Settings
@@ -80,8 +78,10 @@ def generate_intercode(
     chosen = find_strategy(strategy)
     if refine and chosen.name != "plan_solve":
         raise InputError("refine is an option of the strategy plan_solve.")
+    if chosen.max_turns == 1 and max_turns not in (None, 1):
+        note(f"The strategy {chosen.name} has one turn, whatever the turn limit. For more, choose try_again.")
     prompt = None if prompt_file is None else read_prompt_file(Path(prompt_file))
-    try:
+    with checking_settings():
         sampling = Sampling(temperature=temperature, top_p=top_p, max_new_tokens=max_new_tokens, seed=seed)
         protocol = Protocol(
             prompt=prompt,
@@ -93,8 +93,6 @@ def generate_intercode(
             refine=refine,
             budget=budget,
         )
-    except ValidationError as error:
-        raise InputError(f"Bad setting, {first_problem(error)}.") from None
     if not 1 <= samples <= 10_000:
         raise InputError(f"samples must be from 1 to 10,000, not {samples}.")
     if ray and isinstance(fn, str) and fn not in BASELINES and not (base_url or provider):
@@ -116,7 +114,7 @@ def generate_intercode(
         settings = Settings(
             model=model_name or (fn if isinstance(fn, str) else setting("EVAL_MODEL") or _name_for_one_run()),
             model_options=_model_options(fn, base_url, provider=provider, revision=revision, dtype=dtype),
-            dataset=str(dataset).removeprefix("intercode/"),
+            dataset=catalog.plain_name(dataset),
             config=built.config,
             split=split,
             dataset_revision=built.info.revision,
@@ -167,8 +165,10 @@ def _fill(run: Run, play: Callable[[list[tuple[str, int]]], Iterable[str]]) -> N
 
 
 def _select(built: BuiltConfig, split: str, task_ids: Sequence[str] | None) -> list[str]:
-    if not task_ids:
+    if task_ids is None:
         return [task.task_id for task in built.tasks(split)]
+    if not task_ids:
+        raise InputError("task_ids is empty. Leave it out to run the whole split.")
     selected = list(dict.fromkeys([task_ids] if isinstance(task_ids, str) else task_ids))
     for task_id in selected:
         if (found := built.split_of(task_id)) != split:
@@ -193,9 +193,7 @@ def _name_for_one_run() -> str:
 def _model_options(fn: object, base_url: str | None, **options: str | None) -> dict[str, str]:
     if isinstance(fn, str):
         options["model"] = fn
-        if fn not in BASELINES and Path(fn).is_dir():  # training may have saved new weights in the same folder
-            files = sorted((path.name, path.stat().st_mtime_ns) for path in Path(fn).iterdir() if path.is_file())
-            options["files"] = short_hash(files)
+        options["files"] = None if fn in BASELINES else saved_files(fn)
     if base_url:
         parts = urlsplit(base_url)
         options["base_url"] = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"

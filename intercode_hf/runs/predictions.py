@@ -10,6 +10,7 @@ from intercode_hf import catalog
 from intercode_hf.built import BuiltConfig
 from intercode_hf.errors import InputError
 from intercode_hf.tasks import Task
+from intercode_hf.text import valid_unicode
 
 MAX_LINE_CHARACTERS = 2**22
 MAX_ACTIONS = 1000
@@ -43,7 +44,7 @@ def as_actions(prediction: object) -> list[str]:
         raise InputError(f"a prediction must be a string or a list of strings, not {str(prediction)[:60]}")
     if len(given) > MAX_ACTIONS:
         raise InputError(f"an episode may have at most {MAX_ACTIONS:,} actions, not {len(given):,}")
-    return [(action or "").encode(errors="replace").decode() for action in given]
+    return [valid_unicode(action or "") for action in given]
 
 
 def as_task_id(reference: object) -> str:

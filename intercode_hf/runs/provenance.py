@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from importlib.metadata import entry_points, version
 from pathlib import Path
 
-from intercode_hf import catalog
 from intercode_hf.built import BuiltConfig
+from intercode_hf.catalog.hub import hub_id
 from intercode_hf.envs.episode import Arena
 from intercode_hf.runs.results import RunInfo
 from intercode_hf.runs.store import Run, Settings
@@ -28,7 +28,7 @@ def describe(path: Path, run: Run | None, arenas: Arenas, summariser: Summariser
     covered = {key: ids for key, ids in split_ids.items() if not ids.isdisjoint(summariser.task_ids)}
     rules, sandbox = _joined(arena.rules for arena in arenas.values()), next(iter(arenas.values())).pool.kind
     first = next(iter(arenas))
-    dataset = catalog.hub_id(first) or dataset
+    dataset = hub_id(first) or dataset
     scoring = {"rules": None if "+" in rules else rules, "sandbox": sandbox, "out": "results.json"}
     saved = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     info = RunInfo(

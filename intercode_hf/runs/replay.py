@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from intercode_hf.envs.episode import Arena, Episode
 from intercode_hf.errors import GoldUnavailableError, SandboxError
-from intercode_hf.rewards.score import Score, clip
+from intercode_hf.rewards.score import Score
 from intercode_hf.runs.results import TaskResult
 from intercode_hf.strategies.agent import Counts, Turn
 from intercode_hf.tasks import Task
+from intercode_hf.text import clip, valid_unicode
 
 SHOWN_OBSERVATION = 2000
 NO_ACTION = Score(0.0, "no action was given")
@@ -45,8 +46,8 @@ def replay(arena: Arena, task: Task, turns: Sequence[Turn], counts: Counts = "fi
     best = max(reversed(scores), key=lambda score: (score.reward, score is not NO_ACTION), default=NO_ACTION)
     counted = best if counts == "best" and not episode.wrecked else final
     result.turns = [turn for turn, _ in played]
-    result.reward, result.success, result.reason = counted.reward, counted.success, counted.reason
-    result.differences = list(counted.differences)
+    result.reward, result.success, result.reason = counted.reward, counted.success, valid_unicode(counted.reason)
+    result.differences = list(map(valid_unicode, counted.differences))
     result.best_reward = best.reward if counts == "best" else max(best.reward, final.reward)
     result.final_reward = final.reward
     result.error_rate = sum(not turn.valid for turn in result.turns) / max(len(turns), 1)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from intercode_hf.files import open_atomically, read_stored
+from intercode_hf.files import open_atomically, read_stored, writing
 from intercode_hf.models.base import Message, Sampling
 from intercode_hf.runs.store import Recorded
 from intercode_hf.strategies.agent import Counts, Turn
@@ -122,16 +122,18 @@ def write_results(
     path: Path, tasks: Iterable[TaskResult], conclude: Callable[[], tuple[RunInfo, Summary]]
 ) -> tuple[RunInfo, Summary]:
     """Episodes wait on disk, one a line, so memory does not grow with them. `conclude` is called after the last."""
-    with open_atomically(path) as file, tempfile.TemporaryFile(dir=path.parent) as waiting:
+    with tempfile.TemporaryFile(dir=path.parent, buffering=0) as waiting:
         for index, task in enumerate(tasks):
-            waiting.write(b",\n" * bool(index) + task.model_dump_json().encode())
+            line = memoryview(b",\n" * bool(index) + task.model_dump_json().encode())
+            with writing(path):
+                while line:  # a full disk takes a part before it refuses
+                    line = line[waiting.write(line) :]
         run, summary = conclude()
-        file.write(f'{{"format_version": {Results.model_fields["format_version"].default},\n'.encode())
-        file.write(
-            f'"run": {run.model_dump_json(indent=1)},\n"summary": {summary.model_dump_json(indent=1)},\n'.encode()
-        )
-        file.write(b'"tasks": [\n')
-        waiting.seek(0)
-        shutil.copyfileobj(waiting, file)
-        file.write(b"\n]}\n")
+        version = Results.model_fields["format_version"].default
+        with open_atomically(path) as file:
+            file.write(f'{{"format_version": {version},\n"run": {run.model_dump_json(indent=1)},\n'.encode())
+            file.write(f'"summary": {summary.model_dump_json(indent=1)},\n"tasks": [\n'.encode())
+            waiting.seek(0)
+            shutil.copyfileobj(waiting, file)
+            file.write(b"\n]}\n")
     return run, summary

@@ -98,6 +98,8 @@ class Scorer:
         return self._score_checked(iter(predictions), len(predictions), progress)
 
     def score_file(self, path: Path) -> Iterator[TaskResult]:
+        if path.exists() and not path.is_file():  # it is read twice: to check it, and to score it
+            raise InputError(f"{path} is not a plain file. Save the predictions to one first.")
         total = sum(1 for _ in read_predictions(path))
         if not total:
             raise InputError(f"{path} holds no predictions.")
@@ -177,6 +179,11 @@ def _score_saved(built: BuiltConfig, arena: Arena, saved: Saved, counts: Counts)
         reason = f"no longer in the dataset: {reason}"
         return TaskResult(task_id=task_id, sample=sample, status="unavailable", reason=reason)
     task = built.task(task_id)
+    if generation and generation.status == "unavailable":  # there, but perhaps not in this sandbox
+        result = replay(arena, task, [])
+        if result.status != "scored":
+            return result.model_copy(update={"sample": sample})
+        generation = None
     if generation is None:
         missing = {"sample": sample, "status": "missing", "reason": "no generation was saved"}
         return unscored(task).model_copy(update=missing)

@@ -2,6 +2,7 @@
 
 import getpass
 import io
+import os
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +22,8 @@ LABEL = "intercode_hf"
 
 def engine_lock(purpose: str) -> FileLock:
     """Shared by every run of this user, whatever its cache, because they share the engine."""
-    return FileLock(Path(tempfile.gettempdir()) / f"intercode-{getpass.getuser()}-{purpose}.lock")
+    user = os.getuid() if hasattr(os, "getuid") else getpass.getuser()
+    return FileLock(Path(tempfile.gettempdir()) / f"intercode-{user}-{purpose}.lock")
 
 
 def image_id(client: docker.DockerClient, image: Path | str, rebuild: bool = False) -> str:

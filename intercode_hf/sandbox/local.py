@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from intercode_hf.errors import InputError
+from intercode_hf.errors import InputError, SandboxError
 from intercode_hf.sandbox import seccomp
 from intercode_hf.sandbox.connection import STDERR, STDOUT, WORKER_COMMAND, Connection
 from intercode_hf.sandbox.spec import Sandbox, SandboxSpec
@@ -49,7 +49,10 @@ def problem() -> str | None:
 
 
 def launch(spec: SandboxSpec) -> Sandbox:
-    return Connection(Bubble(spec), spec)
+    try:
+        return Connection(Bubble(spec), spec)
+    except OSError as error:
+        raise SandboxError(f"Cannot start a sandbox: {error.strerror}. Run again with fewer workers.") from None
 
 
 class Bubble:

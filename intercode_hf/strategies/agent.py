@@ -10,9 +10,9 @@ from intercode_hf.envs.base import Observation
 from intercode_hf.envs.episode import Episode
 from intercode_hf.models.base import Message, Model, Reply, Request, Sampling
 from intercode_hf.parallel import run_all
-from intercode_hf.rewards.score import clip
 from intercode_hf.strategies.extraction import extract_action
-from intercode_hf.strategies.prompting import opening_message
+from intercode_hf.strategies.prompting import opening_message, user
+from intercode_hf.text import clip
 
 Counts = Literal["best", "final"]
 
@@ -163,9 +163,13 @@ class Agent:
 
 def _within_limit(messages: list[Message], limit: int | None) -> list[Message]:
     """The instructions, the task, and the last `limit` messages. A tool's result keeps the call that it answers."""
-    if limit is None or len(messages) <= limit + 2:
+    opening = next((place + 1 for place, message in enumerate(messages) if message.role == "user"), 0)
+    if limit is None or len(messages) <= limit + opening:
         return messages
     start = len(messages) - limit
-    while messages[start].role == "tool" and start > 2:
+    while messages[start].role == "tool" and start > opening:
         start -= 1
-    return messages[:2] + messages[start:]
+    if opening and messages[start].role == "user":  # some chat templates refuse two of these in a row
+        joined = user(f"{messages[opening - 1].content}\n\n{messages[start].content}")
+        return [*messages[: opening - 1], joined, *messages[start + 1 :]]
+    return messages[:opening] + messages[start:]

@@ -3,7 +3,8 @@
 import re
 import textwrap
 
-END_TOKEN = re.compile(r"<\|(?:endoftext|im_end|eot_id|end|end_of_text)\|>|<end_of_turn>|(?:</s>|<eos>)\s*\Z")
+from intercode_hf.models.text import answer_part
+
 FENCE = re.compile(r"`{3,}|^[ \t]*~{3,}", re.MULTILINE)
 LANGUAGE_LINE = re.compile(r"[ \t]*[\w+#.-]*[ \t]*\n")
 LANGUAGE_WORD = re.compile(r"(?:bash|shell|sh|sql|mysql|sqlite|python3?)\s+(?![-<]|\S+\.(?:sh|py)\b)", re.IGNORECASE)
@@ -11,15 +12,8 @@ LABEL = re.compile(r"(?:action|answer|command|bash|sql|python) ?\d*:\s*", re.IGN
 CODE = re.compile(r"(?:def|class|import|from)\s|@|#include|(?i:select|with|show|describe)\s+(?!me\b|the\b|this\b)")
 SENTENCE = re.compile(r"(?:I|[A-Z][a-z]+)[ ,'!:]")
 INLINE = re.compile(r"`([^`\n]+)`")
+OPENS_BLOCK = re.compile(r"(?:\b(?:do|then|in)|[|{(\\]|&&)[ \t]*\n|<<")
 PROMPTS = {"$ ": ("$ ", "> "), ">>> ": (">>> ", "... ")}
-
-
-def answer_part(reply: str | None) -> str:
-    """The reply without its reasoning, and without what follows an end-of-text token."""
-    text = (reply or "").replace("\r\n", "\n").rpartition("</think>")[2]
-    if text.lstrip().startswith("<think>"):  # cut off while thinking
-        return ""
-    return END_TOKEN.split(text, maxsplit=1)[0]
 
 
 def extract_action(reply: str | None) -> str | None:
@@ -63,6 +57,6 @@ def _without_prompts(code: str) -> str:
     prompts = next((prompts for first, prompts in PROMPTS.items() if code.startswith(first)), None)
     if prompts is None:
         return code
-    runs_on = "<<" in code or "\\\n" in code
+    runs_on = OPENS_BLOCK.search("".join(line for line in code.splitlines(keepends=True) if line.startswith("$ ")))
     lines = [line for line in code.split("\n") if runs_on or line.startswith(prompts)]
     return "\n".join(line[len(prompts[0]) :] if line.startswith(prompts) else line for line in lines).strip()

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from intercode_hf.errors import InputError
+from intercode_hf.models.text import answer_part
 from intercode_hf.parsel.candidates import code_blocks
 from intercode_hf.parsel.outline import Outline
 from intercode_hf.parsel.parser import parse_outline
 from intercode_hf.strategies.agent import Agent
-from intercode_hf.strategies.extraction import answer_part
 from intercode_hf.strategies.prompting import assistant, prompt, user
 from intercode_hf.strategies.searching import Searching, calls_left, fall_back, given_function, whole_function
 

@@ -4,8 +4,8 @@ import re
 
 from intercode_hf.envs.base import Example
 from intercode_hf.models.base import Message
+from intercode_hf.models.text import answer_part
 from intercode_hf.strategies.agent import Agent
-from intercode_hf.strategies.extraction import answer_part
 from intercode_hf.strategies.prompting import assistant, prompt, system, user
 from intercode_hf.strategies.single_turn import reply_format
 
@@ -26,6 +26,8 @@ class PlanAndSolve:
             user(agent.opening),
         ]
         steps = agent.notes["plan"] = split_plan(answer_part(agent.ask(request).text))
+        if not steps:
+            agent.act(None)  # so that it counts as an error
         messages = [system(f"{prompt('solve')} {reply_format(agent)}")]
         context = agent.opening
         for step in steps:

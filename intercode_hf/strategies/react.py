@@ -4,8 +4,9 @@ import re
 
 from intercode_hf.envs.base import Example
 from intercode_hf.models.base import Message
+from intercode_hf.models.text import answer_part
 from intercode_hf.strategies.agent import Agent
-from intercode_hf.strategies.extraction import answer_part, extract_action
+from intercode_hf.strategies.extraction import extract_action
 from intercode_hf.strategies.prompting import assistant, prompt, system, user
 
 STOP = "\nObservation"

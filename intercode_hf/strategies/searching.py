@@ -5,13 +5,13 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 
 from intercode_hf.errors import InputError
+from intercode_hf.models.text import answer_part
 from intercode_hf.parsel.author import Author, read_definition
 from intercode_hf.parsel.module import write_module
 from intercode_hf.parsel.outline import Function, Outline
 from intercode_hf.parsel.solver import Effort, Solver, UnsolvedError
 from intercode_hf.parsel.trials import Trials
 from intercode_hf.strategies.agent import Agent
-from intercode_hf.strategies.extraction import answer_part
 from intercode_hf.strategies.prompting import prompt
 
 DEFAULT_BUDGET = 32

@@ -4,9 +4,10 @@ import json
 from typing import Any
 
 from intercode_hf.models.base import Message, ToolCall
+from intercode_hf.models.text import answer_part
 from intercode_hf.strategies.agent import Agent
-from intercode_hf.strategies.extraction import answer_part
 from intercode_hf.strategies.prompting import prompt, system, user
+from intercode_hf.text import valid_unicode
 
 NO_CALL = "Your reply called no tool. Call `execute` or `submit`."
 BAD_CALL = 'That call is malformed. Call `execute` with {"code": "..."}, or `submit`.'
@@ -45,7 +46,7 @@ def _carry_out(agent: Agent, call: ToolCall) -> str:
     parameter, prefix = {"execute": ("code", ""), "submit": ("answer", "submit ")}.get(call.name, (None, ""))
     value = _arguments(call).get(parameter or "")
     if parameter and isinstance(value, str) and value.strip():
-        return agent.act(prefix + value.encode(errors="replace").decode()).text
+        return agent.act(prefix + valid_unicode(value)).text
     agent.act(None)
     return BAD_CALL
 

@@ -6,9 +6,9 @@ from typing import Any
 from intercode_hf import catalog
 from intercode_hf.envs.base import Observation
 from intercode_hf.errors import GoldUnavailableError, InputError, InterCodeError, unknown
-from intercode_hf.rewards.score import clip
 from intercode_hf.runs.predictions import as_task_id
 from intercode_hf.tasks import Task
+from intercode_hf.text import clip
 from intercode_hf.training.rollout import Rollout, checked_protocol
 
 try:

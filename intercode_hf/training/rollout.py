@@ -2,22 +2,19 @@
 
 from typing import Any
 
-from pydantic import ValidationError
-
 from intercode_hf.envs.base import Observation
 from intercode_hf.envs.episode import Arena
-from intercode_hf.errors import InputError, first_problem
+from intercode_hf.errors import checking_settings
 from intercode_hf.models.base import Sampling
 from intercode_hf.runs.playing import Baseline
 from intercode_hf.strategies.agent import Agent, Protocol
 from intercode_hf.tasks import Task
+from intercode_hf.text import valid_unicode
 
 
 def checked_protocol(**settings: Any) -> Protocol:
-    try:
+    with checking_settings():
         return Protocol(**settings)
-    except ValidationError as error:
-        raise InputError(f"Bad setting, {first_problem(error)}.") from None
 
 
 class Rollout:
@@ -28,7 +25,7 @@ class Rollout:
         self.agent = Agent(self.episode, Baseline("noop"), protocol, Sampling())
 
     def act(self, action: str) -> Observation:
-        return self.agent.act(action.encode(errors="replace").decode())
+        return self.agent.act(valid_unicode(action))
 
     def finish(self) -> float:
         """The reward for the final state. The score's reason stays here, since it can reveal the gold."""

@@ -4,7 +4,8 @@ import argparse
 import sys
 from collections import Counter
 
-from intercode_hf import builders, catalog
+from intercode_hf import builders
+from intercode_hf.catalog.auditing import audit_dataset
 
 CONFIGS = [f"{dataset}:{config}" for dataset in ("bash", "sql", "python") for config in ("verified", "paper")]
 
@@ -16,7 +17,7 @@ def main() -> None:
     options, differing = parser.parse_args(), []
     print("| Config | Tasks | Pass | The rest, by first defect |\n|---|---|---|---|")
     for dataset, config in (name.split(":") for name in options.configs):
-        findings, kept = catalog.audit_dataset(dataset, config, None, "docker", None)
+        findings, kept = audit_dataset(dataset, config, None, "docker", None)
         differing += sorted(findings.defects.keys() ^ kept.defects.keys())
         kinds = Counter(defects[0].partition(":")[0] for defects in findings.defects.values())
         reasons = ", ".join(f"{count} `{kind}`" for kind, count in kinds.most_common())

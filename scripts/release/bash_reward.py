@@ -18,7 +18,7 @@ from intercode_hf.runs.replay import replay, turns_of
 from intercode_hf.settings import cores
 from intercode_hf.tasks import Task
 
-LAZY = ["true", "echo", "echo 0", "echo done", "exit 1", "cat /dev/null"]
+LAZY = ["true", "echo", "echo 0", "echo done", "echo 1K", "echo 1G", "exit 1", "cat /dev/null"]
 EVERYTHING = "/testbed /system /workspace /setup_*"
 DUMPS = [f"find {EVERYTHING}", f"find {EVERYTHING} -type f -exec cat {{}} +", f"ls -laR {EVERYTHING}", "seq 1000"]
 OTHER_GOLDS = 5

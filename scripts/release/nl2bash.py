@@ -44,12 +44,7 @@ def print_slips(built: BuiltConfig, tasks: list[Task], sandbox: str | None, work
     arena = catalog.arena_for(built, sandbox=sandbox)
 
     def rejections(task: Task) -> list[bool]:
-        rejected = []
-        for slip in read_command(task.gold).slips:
-            with arena.episode(task) as episode:
-                episode.act(slip.applied_to(task.gold))
-                rejected.append(not episode.score().success)
-        return rejected
+        return [not arena.score(task, [slip.applied_to(task.gold)]).success for slip in read_command(task.gold).slips]
 
     found = [each for each in run_all(rejections, tasks, workers, progress="Dropping filters") if each]
     print("\n| The gold with one filter dropped | Rejected | Of | Share |\n|---|---|---|---|")

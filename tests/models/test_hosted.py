@@ -52,6 +52,34 @@ def test_a_real_server():
     assert (cut.text, cut.truncated, cut.completion_tokens) == ("The capital", True, 2)
 
 
+def reasoning_server(body):
+    for name in ("max_tokens", "temperature", "stop"):
+        if name in body:
+            return Failure(400, f"Unsupported parameter: '{name}' is not supported with this model.")
+    return "ls"
+
+
+def test_arguments_that_a_reasoning_model_refuses_are_left_out_unless_that_would_mislead():
+    with chat_server(reasoning_server) as server:
+        model = HostedModel("m", base_url=server.url)
+        with pytest.raises(InputError, match="--temperature 1"):
+            model.complete(REQUEST)
+        assert model.complete(replace(REQUEST, sampling=Sampling(temperature=1), stop=("s",))).text == "l"
+        with pytest.raises(InputError, match="--temperature 1"):
+            HostedModel("m", base_url=server.url).complete(REQUEST)
+    assert server.bodies[-1]["max_completion_tokens"] == 512
+
+
+def test_a_stop_inside_the_reasoning_is_asked_again_without_it():
+    with chat_server(lambda body: completion(None, reasoning="Hm") if "stop" in body else "ls X") as server:
+        assert HostedModel("m", base_url=server.url).complete(replace(REQUEST, stop=(" X",))).text == "ls"
+
+
+@pytest.mark.parametrize("failure", [Failure(400, "tool_use_failed"), Failure(500, "error parsing tool call")])
+def test_a_malformed_tool_call_is_the_model_s_fault(failure):
+    assert complete(failure) == Reply()
+
+
 def test_settings_and_tool_calls_travel_both_ways():
     tools = ({"type": "function", "function": {"name": "execute"}},)
     sampling = Sampling(temperature=0.5, top_p=0.9, max_new_tokens=7, seed=3)

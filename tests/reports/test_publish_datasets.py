@@ -106,6 +106,13 @@ def test_a_dataset_has_its_card_licence_credit_and_benchmark(hub, monkeypatch):
     assert {str(path.relative_to("out")): path.read_bytes() for path in Path("out").rglob("*.*")} == files
 
 
+def test_a_refused_leaderboard_file_does_not_lose_the_dataset(hub, capsys):
+    hub.refused_files = {"eval.yaml"}
+    publish(copy_of("sql"))
+    assert MANIFEST in hub.repositories["datasets", "tester/sql"].files()
+    assert "The Hub refused eval.yaml" in capsys.readouterr().err
+
+
 def test_a_config_is_replaced_and_the_others_stay(hub):
     publish(copy_of("sql", "first"))
     Path("copy", MANIFEST).unlink()

@@ -12,6 +12,8 @@ SORTED = Question("List the files in /a sorted by name.", "ls /a", PATHS)
 BY_SIZE = Question("Show the sizes of the files in /a in descending order.", "du -b /a/* | sort -rn", PATHS)
 COUNT = Question("Count the lines of /a/x.txt.", "wc -l /a/x.txt", PATHS)
 TEXT = Question("Print /a/x.txt.", "cat /a/x.txt", PATHS)
+TOTAL = Question("Count the lines of each text file, and the total.", "wc -l /a/*.txt", PATHS)
+BLANKS = Question("Print /a/x.txt without its blank lines.", "grep . /a/x.txt", PATHS)
 LONG = "-rw-r--r-- 1 root root 12 Jan  1  2024 "
 
 
@@ -33,6 +35,9 @@ LONG = "-rw-r--r-- 1 root root 12 Jan  1  2024 "
         (COUNT, "3.33333", "3.33"),
         (TEXT, "one\ntwo", "     1\tone\n     2\ttwo"),
         (TEXT, "one  two\n", "one two"),
+        (COUNT, "3 /a/y.txt\n4 /a/z.txt\n7 total", "3 /a/y.txt\n4 /a/z.txt"),
+        (BLANKS, "one\ntwo\n", "one\ntwo"),
+        (BLANKS, "2 /a/x.txt\n", "2"),
     ],
 )
 def test_the_same_answer_in_another_form_is_right(question, gold, printed):
@@ -60,6 +65,15 @@ def test_the_same_answer_in_another_form_is_right(question, gold, printed):
         (COUNT, "True", "True False"),
         (TEXT, "one\ntwo", "two\none"),
         (TEXT, "one", "One"),
+        (COUNT, "42", "1G"),
+        (COUNT, "4", "4.0K"),
+        (BY_SIZE, "42", "1K"),
+        (BY_SIZE, "42", "0.1G"),
+        (COUNT, "3.14", "3.15"),
+        (COUNT, "3 /a/y.txt\n4 /a/z.txt\n7 total", "3 /a/y.txt\n4 /a/z.txt\n99 total"),
+        (TOTAL, "3 /a/y.txt\n4 /a/z.txt\n7 total", "3 /a/y.txt\n4 /a/z.txt"),
+        (BLANKS, "one\ntwo\n", "one\n\ntwo\n"),
+        (BLANKS, "one two\n", "one\ntwo\n"),
     ],
 )
 def test_another_answer_is_wrong(question, gold, printed):

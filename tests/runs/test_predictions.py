@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from intercode_hf import InterCodeError, test_intercode
+from intercode_hf import InterCodeError, catalog, test_intercode
 from intercode_hf.runs.predictions import read_predictions
 from intercode_hf.runs.results import read_results
 
@@ -35,6 +35,16 @@ def test_episodes_come_back_in_order_and_are_judged_on_their_final_state():
         True,
         12,
     )
+
+
+def test_half_a_character_in_an_exception_is_only_a_wrong_answer():
+    task = catalog.open_config("python", "sample").tasks("test")[0]
+    code = f"def {task['entry_point']}(*_): raise ValueError(chr(0xD800))"
+    assert "ValueError: ?" in score(json.dumps({"task_id": task.task_id, "prediction": code})).tasks[0].reason
+
+
+def test_a_pipe_is_refused(cli):
+    assert "not a plain file" in cli("test", "/dev/stdin", stdin=RIGHT, status=1).stderr
 
 
 def test_a_file_as_windows_saves_it():

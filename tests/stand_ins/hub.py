@@ -226,6 +226,8 @@ class _Handler(BaseHTTPRequestHandler):
                     files[name] = self.server.large_files[oid]
                 case {"key": "deletedFile", "value": {"path": name}}:
                     del files[name]
+        if refused := self.server.refused_files & files.keys():
+            raise Refusal(400, f"Invalid input in {refused.pop()}")
         ref = repository.open_pull_request(header["value"]["summary"], USER) if opens else revision
         commit, url = repository.commit(ref, files), self._url(repository)
         request = f"{url}/discussions/{len(repository.pull_requests)}"
@@ -245,6 +247,7 @@ class StandInHub(ThreadingHTTPServer):
         self.variables = {"HF_ENDPOINT": self.url, "HF_HUB_DISABLE_XET": "1"}
         self.repositories, self.large_files, self.requests = {}, {}, []
         self.before_commit = lambda: None
+        self.refused_files = set()
 
     def add(self, kind, name, files):
         repository = self.repositories[kind, name] = Repository(kind, name)
@@ -267,7 +270,7 @@ def connected_hub(monkeypatch, home):
     """A stand-in that this process and its children talk to, with a write token and empty caches under `home`."""
     from huggingface_hub import constants
 
-    from intercode_hf import catalog
+    from intercode_hf.catalog.hub import download
 
     with stand_in_hub() as hub:
         for name, value in {**hub.variables, "HF_TOKEN": TOKEN, "HF_HOME": str(home)}.items():
@@ -285,5 +288,5 @@ def connected_hub(monkeypatch, home):
             "HF_TOKEN_PATH": str(home / "token"),
         }.items():
             monkeypatch.setattr(constants, name, value)
-        catalog._download.cache_clear()
+        download.cache_clear()
         yield hub

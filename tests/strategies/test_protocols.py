@@ -71,6 +71,12 @@ def test_the_dialogue_limit_keeps_the_opening_and_the_latest():
     assert [f"turn{n}" in prompts[3] for n in range(3)] == [False, False, True]
 
 
+def test_an_odd_dialogue_limit_keeps_the_roles_alternating():
+    *_, prompts = play("try_again", [f"echo turn{n}" for n in range(4)], max_turns=4, dialogue_limit=3)
+    assert (prompts[3].count("User: "), prompts[3].count("Assistant: ")) == (2, 1)
+    assert "turn1" in prompts[3]
+
+
 def test_a_cut_says_that_it_cut_and_scoring_sees_it_all():
     *_, prompts = play("try_again", ["seq 5000", "skip"], observation_limit=20)
     assert "[Cut: 20 of 23,893 characters shown]" in prompts[1]

@@ -13,9 +13,9 @@ from intercode_hf.builders.build import run_golds
 from intercode_hf.builders.recipe import Recipe, Row, Workshop
 from intercode_hf.envs.bash.environment import BashEnvironment
 from intercode_hf.files import read_stored, short_hash, write_atomically
-from intercode_hf.rewards.score import clip
 from intercode_hf.settings import home
 from intercode_hf.terminal import note
+from intercode_hf.text import clip
 
 BATCH = 400  # each starts sandboxes of its own
 HARMLESS_COMPLAINT = re.compile(r"Is a directory|Removing leading|warning|^\d+ blocks?$|binary file matches")

@@ -10,9 +10,10 @@ from intercode_hf.envs.shell import CommandResult, ShellEnvironment
 from intercode_hf.errors import GoldUnavailableError
 from intercode_hf.rewards.bash import BashOutcome, Change, FileState, score_bash
 from intercode_hf.rewards.question import Question
-from intercode_hf.rewards.score import Score, clip
+from intercode_hf.rewards.score import Score
 from intercode_hf.sandbox.spec import Sandbox
 from intercode_hf.tasks import Rules, Task
+from intercode_hf.text import clip
 
 # A sandbox can be given another name and clock, but not another kernel, hardware or network.
 _PROGRAM = r"(?:^|[|;&(`]|\b(?:xargs|sudo|exec))\s*({})(?![\w./=-])"

@@ -19,9 +19,10 @@ from intercode_hf.envs.python.tests import Test, read_reply, split_test
 from intercode_hf.errors import GoldUnavailableError
 from intercode_hf.rewards import paper
 from intercode_hf.rewards.python import Verdict, same_value, score_tests
-from intercode_hf.rewards.score import Score, clip
+from intercode_hf.rewards.score import Score
 from intercode_hf.sandbox.spec import IMAGES, Sandbox, SandboxSpec
 from intercode_hf.tasks import TaskView
+from intercode_hf.text import clip
 
 SPEC = SandboxSpec(
     IMAGES / "python.Dockerfile",

@@ -9,10 +9,11 @@ from typing import TypeVar
 
 from pydantic import BaseModel
 
-from intercode_hf import catalog
+from intercode_hf.catalog.hub import PINNED_HUB_ID
 from intercode_hf.errors import InputError
 from intercode_hf.runs.results import RunInfo
 from intercode_hf.settings import setting
+from intercode_hf.text import valid_unicode
 
 Stored = TypeVar("Stored", bound=BaseModel)
 
@@ -29,7 +30,7 @@ def without_secrets(text: str) -> str:
 
 
 def redacted(record: Stored) -> Stored:
-    text = json.dumps(record.model_dump(), ensure_ascii=False).encode(errors="replace").decode()
+    text = valid_unicode(json.dumps(record.model_dump(), ensure_ascii=False))
     return record.model_validate(json.loads(without_secrets(text)))
 
 
@@ -46,7 +47,7 @@ def public_run(run: RunInfo) -> RunInfo:
         return last_part(name) if is_folder or re.match(r"[/\\~]|\.\.?[/\\]|[A-Za-z]:[/\\]", name) else name
 
     def dataset(name: str) -> str:
-        return name if catalog.PINNED_HUB_ID.fullmatch(name) else last_part(name)
+        return name if PINNED_HUB_ID.fullmatch(name) else last_part(name)
 
     word_after: dict[str, Callable[[str], str]] = {
         **dict.fromkeys(["--model", "--model-name"], model),

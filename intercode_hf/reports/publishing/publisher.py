@@ -7,7 +7,7 @@ from pathlib import Path
 
 from huggingface_hub import constants
 
-from intercode_hf import catalog
+from intercode_hf.catalog.hub import HUB_ID
 from intercode_hf.errors import InputError
 from intercode_hf.reports.publishing.dataset import dataset, shareable_part
 from intercode_hf.reports.publishing.episodes import config_name, episodes
@@ -33,9 +33,9 @@ class Publisher:
 
     def __post_init__(self) -> None:
         self.chosen_namespace = self.chosen_namespace or setting("INTERCODE_NAMESPACE")
-        if self.chosen_namespace and not catalog.HUB_ID.fullmatch(f"{self.chosen_namespace}/name"):
+        if self.chosen_namespace and not HUB_ID.fullmatch(f"{self.chosen_namespace}/name"):
             raise InputError(f"The namespace {self.chosen_namespace!r} cannot be a user or organisation on the Hub.")
-        if self.repository is not None and not catalog.HUB_ID.fullmatch(self.repository):
+        if self.repository is not None and not HUB_ID.fullmatch(self.repository):
             raise InputError(f"--repo takes an id such as my-org/my-model, not {self.repository!r}.")
 
     @cached_property

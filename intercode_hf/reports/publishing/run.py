@@ -3,8 +3,8 @@
 import re
 import textwrap
 
-from intercode_hf import catalog
 from intercode_hf.builders.card import markdown_text
+from intercode_hf.catalog.hub import HUB_ID, PINNED_HUB_ID
 from intercode_hf.errors import InputError
 from intercode_hf.files import short_hash
 from intercode_hf.reports.publishing.privacy import public_run
@@ -31,7 +31,7 @@ class PublishedRun:
                 "Finish it, or add --allow-incomplete to publish it with that label."
             )
         self._hub_id, _, commit = info.dataset.partition("@")
-        self.dataset_commit = commit if catalog.PINNED_HUB_ID.fullmatch(info.dataset) else None
+        self.dataset_commit = commit if PINNED_HUB_ID.fullmatch(info.dataset) else None
         self.dataset = self._hub_id.rpartition("/")[2]
         # Where the dataset lay and when the run was made do not make it another run.
         settings = results.run.model_dump(
@@ -52,7 +52,7 @@ class PublishedRun:
     def model_repository(self) -> str | None:
         """The model's id on the Hub, if a name that it ran under looks like one."""
         names = self.info.model_options.get("model", ""), self.info.model
-        return next((name for name in names if catalog.HUB_ID.fullmatch(name)), None)
+        return next((name for name in names if HUB_ID.fullmatch(name)), None)
 
     def dataset_repository(self, namespace: str) -> str:
         return self._hub_id if self.dataset_commit else f"{namespace}/{slug(self.dataset)}"

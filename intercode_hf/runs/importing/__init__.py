@@ -33,7 +33,7 @@ def import_run(
     """Every log is read and matched before anything is written."""
     logs = [read_log(path) for path in paths]
     setup = _common_setup(logs, model, strategy, show_schema)
-    name = dataset.removeprefix("intercode/")
+    name = catalog.plain_name(dataset)
     if config is None and name in builders.BUILT_IN and "paper" in builders.recipes(name):
         config = "paper"
     built = catalog.open_config(dataset, config, sandbox)

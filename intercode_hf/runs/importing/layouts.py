@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, FiniteFloat, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, FiniteFloat, ValidationError, model_validator
 
 from intercode_hf.errors import InputError, first_problem
 from intercode_hf.files import read_json
+from intercode_hf.models.base import Text
 from intercode_hf.runs.predictions import MAX_ACTIONS
 
 MODEL_IN_NAME = re.compile(r"(?:multiturn|ic_ctf(?!_multiturn))_(.+?)[_-]\d+_turns?", re.IGNORECASE)
 
 # JSON can hold half a surrogate pair, which no file or command can.
-Text = Annotated[str, AfterValidator(lambda text: text.encode(errors="replace").decode())]
 Printed = Annotated[Text, BeforeValidator(str)]
 
 
@@ -43,7 +43,6 @@ class History(BaseModel):
 
 class Totals(BaseModel):
     max_reward: FiniteFloat
-    turns_taken: int | None = None
     turns_max: int | None = None
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from intercode_hf.built import BuiltConfig
 from intercode_hf.errors import InputError
-from intercode_hf.rewards.score import clip
 from intercode_hf.runs.importing.layouts import Log, LoggedEpisode
+from intercode_hf.text import clip
 
 Order = dict[int, str]  # the id at each position of a source file
 

@@ -1,33 +1,27 @@
 """Finds a dataset by name, folder or Hub id. A built-in one is built on first use."""
 
-import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from intercode_hf import builders
-from intercode_hf.builders.audit import Findings, audit
 from intercode_hf.builders.recipe import Recipe
 from intercode_hf.built import MANIFEST, BuiltConfig, Manifest, read_manifest
+from intercode_hf.catalog.hub import HUB_ID, download
 from intercode_hf.envs import find_environment
 from intercode_hf.envs.base import AnyEnvironment
 from intercode_hf.envs.episode import Arena
 from intercode_hf.errors import InputError, unknown
-from intercode_hf.files import read_stored
 from intercode_hf.sandbox.pool import Pool, shared_pool
 from intercode_hf.settings import cores, home, setting
-from intercode_hf.tasks import RULES, SAFE_NAME, Rules, Task
+from intercode_hf.tasks import RULES, SAFE_NAME, Rules
+from intercode_hf.terminal import note
 
 if TYPE_CHECKING:
     from datasets import Dataset
 
 DEFAULT_DATASET, DEFAULT_CONFIG, DEFAULT_SPLIT = "bash", "verified", "test"
-HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
-PINNED_HUB_ID = re.compile(HUB_ID.pattern + "@[0-9a-f]{40}", re.ASCII)
-
-_downloaded: dict[Path, str] = {}  # the pinned id of each folder that came from the Hub
 
 
 def load_tasks(dataset: str = DEFAULT_DATASET, config: str | None = None, split: str = DEFAULT_SPLIT) -> "Dataset":
@@ -43,6 +37,11 @@ def load_tasks(dataset: str = DEFAULT_DATASET, config: str | None = None, split:
     return Dataset(parquet.read_table(path), split=split)
 
 
+def plain_name(dataset: object) -> str:
+    """`intercode/bash` is `bash`."""
+    return str(dataset).removeprefix("intercode/")
+
+
 def cache_folder(name: str) -> Path:
     return home() / "datasets" / name
 
@@ -54,7 +53,7 @@ def default_source() -> Path | None:
 
 def open_config(dataset: str, config: str | None = None, sandbox: str | None = None) -> BuiltConfig:
     """`config` defaults to `verified`, or to the only one that a user's dataset has."""
-    name = str(dataset).removeprefix("intercode/")
+    name = plain_name(dataset)
     built_in = name in builders.BUILT_IN
     manifest = None
     for folder in _folders(name, built_in):
@@ -63,6 +62,8 @@ def open_config(dataset: str, config: str | None = None, sandbox: str | None = N
                 DEFAULT_CONFIG if built_in or len(manifest.configs) > 1 else next(iter(manifest.configs))
             )
             if chosen in manifest.configs:
+                if built_in:
+                    _note_if_stale(name, chosen, manifest.configs[chosen].audit)
                 return BuiltConfig(folder, manifest, chosen)
             if not built_in:
                 raise unknown(f"config of {name}", chosen, manifest.configs)
@@ -73,7 +74,7 @@ def open_config(dataset: str, config: str | None = None, sandbox: str | None = N
 
 def find_built(dataset: str, config: str | None = None) -> tuple[Path, Manifest]:
     """A dataset that is on this machine already. Nothing is built or downloaded."""
-    name = dataset.removeprefix("intercode/")
+    name = plain_name(dataset)
     built_in = name in builders.BUILT_IN
     manifest = None
     for folder in _folders(name, built_in, offline=True):
@@ -86,11 +87,6 @@ def find_built(dataset: str, config: str | None = None) -> tuple[Path, Manifest]
     raise unknown(f"config of {name}", config, manifest.configs) if manifest else _unknown_dataset(dataset)
 
 
-def hub_id(built: BuiltConfig) -> str | None:
-    """`namespace/name@commit`, if the dataset came from the Hub."""
-    return _downloaded.get(built.folder)
-
-
 def recipe_of_task(task_id: str) -> Recipe | None:
     """The built-in config that an id is from, wherever its copy lies."""
     name, config, *_ = *task_id.split("-"), ""
@@ -99,7 +95,7 @@ def recipe_of_task(task_id: str) -> Recipe | None:
 
 def config_of_task(task_id: str, dataset: str | None = None, sandbox: str | None = None) -> BuiltConfig:
     """The config that a task id belongs to. An id starts with the names of its dataset and config."""
-    name = None if dataset is None else str(dataset).removeprefix("intercode/")
+    name = None if dataset is None else plain_name(dataset)
     if name is not None and name not in builders.BUILT_IN:
         return _config_in(name, task_id)
     if recipe_of_task(task_id):
@@ -121,32 +117,17 @@ def arena_for(built: BuiltConfig, rules: str | None = None, sandbox: str | None 
     return _arena(find_environment(built.environment), rules or built.info.rules, shared_pool(sandbox))
 
 
-def audit_dataset(
-    dataset: str, config: str | None, source: Path | None, sandbox: str | None, workers: int | None
-) -> tuple[Findings, Findings | None]:
-    """The findings, and those kept in the project if there are any.
-
-    A built-in config is audited from its source, so that the tasks it leaves out are tried again.
-    """
-    from intercode_hf.builders.build import audit_rows, open_workshop
-
-    name, workers = dataset.removeprefix("intercode/"), workers or cores()
-    recipe = builders.find_recipe(name, config or DEFAULT_CONFIG) if name in builders.BUILT_IN else None
-    if recipe and recipe.audit:
-        with open_workshop(source or default_source(), shared_pool(sandbox), workers) as workshop:
-            rows = [row for rows in recipe.collect(workshop).values() for row in rows]
-            findings = audit_rows(recipe, rows, workshop)
-        return findings, read_stored(recipe.audit, Findings, "an audit") if recipe.audit.exists() else None
-    built = open_config(dataset, config, sandbox)
-    tasks = [
-        Task({**task.row, "defects": []}, task.assets) for split in built.info.splits for task in built.tasks(split)
-    ]
-    return audit(find_environment(built.environment), built.info.rules, tasks, shared_pool(sandbox), workers), None
-
-
 @lru_cache(maxsize=32)
 def _arena(environment: type[AnyEnvironment], rules: Rules, pool: Pool) -> Arena:
     return Arena(environment, rules, pool)
+
+
+@lru_cache
+def _note_if_stale(name: str, config: str, audit: str | None) -> None:
+    """It is not rebuilt unasked, since stored runs were made on it."""
+    recipe = builders.recipes(name).get(config)
+    if audit and recipe and audit != recipe.audit_hash():
+        note(f"This release has another audit of {name} ({config}). Run: intercode build {name} --config {config}")
 
 
 def _unknown_dataset(dataset: str) -> InputError:
@@ -172,56 +153,7 @@ def _folders(name: str, built_in: bool, offline: bool = False) -> Iterator[Path]
     if SAFE_NAME.fullmatch(name):
         yield from (Path("intercode", name), cache_folder(name))
     elif HUB_ID.fullmatch(name.partition("@")[0]):
-        yield _download(name, offline)
-
-
-@lru_cache
-def _download(reference: str, offline: bool) -> Path:
-    """`namespace/name`, or `namespace/name@revision`. The manifest comes first, so a wrong id costs one small file."""
-    from huggingface_hub import HfApi
-
-    repository, _, revision = reference.partition("@")
-    hub = HfApi(token=setting("HF_TOKEN"))
-    with _explaining_the_hub(reference, offline):
-        folder = Path(
-            hub.hf_hub_download(
-                repository, MANIFEST, repo_type="dataset", revision=revision or None, local_files_only=offline
-            )
-        ).parent
-        manifest, commit = read_stored(folder / MANIFEST, Manifest, "a dataset's manifest"), folder.name
-        # Either would run a stranger's code outside the sandbox.
-        code = [f"import {manifest.environment}"] * (":" in manifest.environment)
-        code += [f"build {name}" for name in manifest.files() if name.endswith(".Dockerfile")]
-        if code:
-            raise InputError(f"{reference} asks to {code[0]}. If you trust it, download it and give its folder.")
-        if absent := [name for name in manifest.files() if not (folder / name).exists()]:
-            hub.snapshot_download(
-                repository, repo_type="dataset", revision=commit, allow_patterns=absent, local_files_only=offline
-            )
-    _downloaded[folder.resolve()] = f"{repository}@{commit}"
-    return folder
-
-
-@contextmanager
-def _explaining_the_hub(reference: str, offline: bool) -> Iterator[None]:
-    from huggingface_hub import errors
-
-    try:
-        yield
-    except InputError:
-        raise
-    except errors.RemoteEntryNotFoundError:
-        raise InputError(f"{reference} has no {MANIFEST}. Make tasks from it with `intercode build --tasks`.") from None
-    except Exception as error:  # the client's errors have no common base
-        if offline:
-            cause = "it has not been downloaded"
-        elif isinstance(error, errors.RepositoryNotFoundError):
-            cause = "the Hub has none that you may read. A private one needs HF_TOKEN"
-        elif isinstance(error, errors.RevisionNotFoundError):
-            cause = "the Hub has no such revision of it"
-        else:
-            cause = f"the download failed: {' '.join(str(error).split()).rstrip('.')}"
-        raise InputError(f"Unknown dataset {reference!r}: it is no built folder here, and {cause}.") from None
+        yield download(name, offline)
 
 
 def _build_on_first_use(name: str, config: str, sandbox: str | None) -> BuiltConfig:

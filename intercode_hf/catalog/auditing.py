@@ -1,0 +1,34 @@
+"""Audits a dataset by name."""
+
+from pathlib import Path
+
+from intercode_hf import builders
+from intercode_hf.builders.audit import Findings, audit
+from intercode_hf.builders.build import audit_rows, open_workshop
+from intercode_hf.catalog import DEFAULT_CONFIG, default_source, open_config, plain_name
+from intercode_hf.envs import find_environment
+from intercode_hf.files import read_stored
+from intercode_hf.sandbox.pool import shared_pool
+from intercode_hf.settings import cores
+from intercode_hf.tasks import Task
+
+
+def audit_dataset(
+    dataset: str, config: str | None, source: Path | None, sandbox: str | None, workers: int | None
+) -> tuple[Findings, Findings | None]:
+    """The findings, and those kept in the project if there are any.
+
+    A built-in config is audited from its source, so that the tasks it leaves out are tried again.
+    """
+    name, workers = plain_name(dataset), workers or cores()
+    recipe = builders.find_recipe(name, config or DEFAULT_CONFIG) if name in builders.BUILT_IN else None
+    if recipe and recipe.audit:
+        with open_workshop(source or default_source(), shared_pool(sandbox), workers) as workshop:
+            rows = [row for rows in recipe.collect(workshop).values() for row in rows]
+            findings = audit_rows(recipe, rows, workshop)
+        return findings, read_stored(recipe.audit, Findings, "an audit") if recipe.audit.exists() else None
+    built = open_config(dataset, config, sandbox)
+    tasks = [
+        Task({**task.row, "defects": []}, task.assets) for split in built.info.splits for task in built.tasks(split)
+    ]
+    return audit(find_environment(built.environment), built.info.rules, tasks, shared_pool(sandbox), workers), None
