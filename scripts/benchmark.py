@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-BENCHMARKS = {path.stem: path for path in sorted(Path(__file__).with_name("benchmarks").glob("*.py"))}
+BENCHMARKS = {path.stem: path for path in sorted(Path(__file__).with_name("benchmarks").glob("[a-z]*"))}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

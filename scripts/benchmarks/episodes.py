@@ -1,18 +1,15 @@
-"""Milliseconds for a whole scored episode, beside the same work with no harness."""
+"""Milliseconds for a whole scored Python or SQL episode, beside the same work with no harness."""
 
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from statistics import median
 
 from intercode_hf import catalog
 from intercode_hf.envs.episode import Arena
 from intercode_hf.envs.filesystem import Entry
 from intercode_hf.envs.shell import ShellEnvironment
 from intercode_hf.runs.replay import replay, turns_of
-from intercode_hf.sandbox.docker import connect
-from intercode_hf.sandbox.images import image_id
 from intercode_hf.sandbox.pool import shared_pool
 from intercode_hf.sandbox.spec import SandboxSpec
 from intercode_hf.tasks import Task
@@ -43,40 +40,9 @@ print((time.perf_counter() - started) / len(queries))
 """
 
 
-def median_ms(work: Callable[[], object], times: int) -> float:
-    durations = []
-    for _ in range(times):
-        started = time.perf_counter()
-        work()
-        durations.append(time.perf_counter() - started)
-    return 1000 * median(durations)
-
-
 def solve(arena: Arena, task: Task) -> None:
     if not replay(arena, task, turns_of([task.gold])).success:
         raise RuntimeError(f"The gold of {task.task_id} failed.")
-
-
-def bash() -> dict[str, float]:
-    built = catalog.open_config("bash")
-    prints, writes = built.task("bash-verified-0007"), built.task("bash-verified-0005")
-    figures = {}
-    for kind in ("docker", "local"):
-        arena = catalog.arena_for(built, sandbox=kind)
-        figures[f"bash, `echo`, {kind}"] = median_ms(lambda arena=arena: solve(arena, prints), 300)
-        figures[f"bash, `mkdir`, {kind}"] = median_ms(lambda arena=arena: solve(arena, writes), 300)
-    client = connect()
-    image = image_id(client, ShellEnvironment.image)
-    container = client.containers.run(image, "sleep 120", detach=True, network_mode="none", auto_remove=True)
-    try:
-        figures["bare docker exec"] = median_ms(lambda: container.exec_run(["bash", "-c", prints.gold]), 50)
-    finally:
-        container.kill()
-    for command in ("echo", "mkdir"):
-        figures[f"times faster than docker exec, `{command}`"] = (
-            figures["bare docker exec"] / figures[f"bash, `{command}`, docker"]
-        )
-    return figures
 
 
 def mean_ms(dataset: str, tasks: Sequence[Task], kind: str) -> float:
@@ -84,7 +50,10 @@ def mean_ms(dataset: str, tasks: Sequence[Task], kind: str) -> float:
     shared = catalog.arena_for(catalog.open_config(dataset), sandbox=kind)
     arena = Arena(shared.environment, "strict", shared.pool)
     solve(shared, tasks[0])
-    return median_ms(lambda: [solve(arena, task) for task in tasks], 1) / len(tasks)
+    started = time.perf_counter()
+    for task in tasks:
+        solve(arena, task)
+    return 1000 * (time.perf_counter() - started) / len(tasks)
 
 
 def bare_ms(script: str, work: object, files: Sequence[Entry] = ()) -> float:
@@ -109,10 +78,8 @@ def measure() -> dict[str, float]:
     programs = ["\n".join([task.gold, task["test_setup_code"], *task["tests"]]) for task in python]
     sql = catalog.open_config("sql").tasks("test")
     databases = [Entry.file(f"/{path.name}", path.read_bytes()) for path in {task.asset("database") for task in sql}]
-    return (
-        bash()
-        | beside_bare("python", python, bare_ms(BARE_PYTHON, programs))
-        | beside_bare("sql", sql, bare_ms(BARE_SQLITE, [(task["database"], task.gold) for task in sql], databases))
+    return beside_bare("python", python, bare_ms(BARE_PYTHON, programs)) | beside_bare(
+        "sql", sql, bare_ms(BARE_SQLITE, [(task["database"], task.gold) for task in sql], databases)
     )
 
 

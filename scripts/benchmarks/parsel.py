@@ -13,7 +13,9 @@ import tracemalloc
 from collections import deque
 from collections.abc import Callable
 from itertools import islice
-from pathlib import Path
+
+from matplotlib import rcParams
+from matplotlib.figure import Figure
 
 from intercode_hf.parsel.candidates import read_candidate
 from intercode_hf.parsel.compiler import compile_parsel
@@ -106,35 +108,21 @@ def measure() -> dict[str, float]:
     return figures
 
 
-def plot(figures: dict[str, float]) -> str:
-    def place(length: float, rate: float) -> tuple[float, float]:
-        return 70 + 55 * (length - LENGTHS[0]), round(300 - 230 * rate, 1)
-
-    def label(x: float, y: float, text: object, anchor: str = "middle", colour: str = "#222") -> str:
-        return f'<text x="{x}" y="{y}" text-anchor="{anchor}" fill="{colour}">{text}</text>'
-
-    parts = [
-        '<rect width="640" height="360" fill="white"/>',
-        label(320, 24, "Chains compiled, at the same number of samples"),
-        label(320, 44, f"Simulated model: a body is right {RIGHT:.0%} of the time. {REPEATS} chains a point."),
-        label(290, 345, "Functions in the chain"),
-        *(label(place(length, 0)[0], 322, length) for length in LENGTHS),
-    ]
-    for rate in (0, 0.25, 0.5, 0.75, 1):
-        x, y = place(LENGTHS[0], rate)
-        parts += [f'<path d="M{x} {y}h440" stroke="#ddd"/>', label(x - 12, y + 4, f"{rate:.0%}", "end")]
+def plot(figures: dict[str, float], path: str) -> None:
+    rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "steady"})
+    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
+    axes = figure.subplots()
     for series, (name, colour) in SERIES.items():
-        points = [place(length, figures[f"{series}_success_{length}"]) for length in LENGTHS]
-        line = " ".join(f"{x},{y}" for x, y in points)
-        parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
-        parts += [f'<circle cx="{x}" cy="{y}" r="4" fill="{colour}"/>' for x, y in points]
-        parts.append(label(points[-1][0] + 12, points[-1][1] + 4, name, "start", colour))
-    opening = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 360" font-family="sans-serif" font-size="13">'
-    return "\n".join([opening, *parts, "</svg>\n"])
+        axes.plot(LENGTHS, [100 * figures[f"{series}_success_{n}"] for n in LENGTHS], "o-", color=colour, label=name)
+    axes.set(xlabel="Functions in the chain", ylabel="Chains compiled, %", ylim=(-3, 103))
+    axes.set_title(f"Simulated model: a body is right {RIGHT:.0%} of the time. {REPEATS} chains a point.", fontsize=10)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(title="At the same number of samples", frameon=False)
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
 if __name__ == "__main__":
     measured = measure()
     print(json.dumps(measured, indent=2))
     if sys.argv[1:]:
-        Path(sys.argv[1]).write_text(plot(measured))
+        plot(measured, sys.argv[1])

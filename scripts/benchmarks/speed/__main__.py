@@ -1,0 +1,93 @@
+"""Speed in Docker beside the peers, in one run. It rewrites the table and the plot of docs/performance.md."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+if not (source := Path(os.environ.get("INTERCODE_SOURCE", "")).absolute()).joinpath("intercode", "envs").is_dir():
+    sys.exit("Set INTERCODE_SOURCE to a checkout of the original that is set up as docs/performance.md says.")
+sys.path.append(str(source))
+
+import cheap
+import recorded
+import scaling
+from manual import duration, write_plot, write_table
+from timing import seconds
+
+from intercode_hf.sandbox.docker import connect
+from intercode_hf.settings import cores
+
+Row = tuple[str, str, str, str, str]
+
+
+def faster(what: str, ours: float, peer: str, theirs: float, least: float | None = None) -> Row:
+    aim = "" if least is None else f"{least:g}: {'met' if theirs / ours >= least else '**missed**'}"
+    return what, duration(ours), f"{peer}: {duration(theirs)}", f"{theirs / ours:.3g} times faster", aim
+
+
+def within(what: str, ours: float, peer: str, theirs: float, most: float) -> Row:
+    aim = f"{most:g}: {'met' if ours / theirs <= most else '**missed**'}"
+    return what, duration(ours), f"{peer}: {duration(theirs)}", f"{ours / theirs:.3g} times as long", aim
+
+
+def starting() -> list[Row]:
+    def command(*words: str) -> float:
+        return seconds(lambda: subprocess.run(["intercode", *words], check=True, capture_output=True), 5)
+
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "one.jsonl").write_text(json.dumps({"task_id": "bash-verified-0007", "prediction": cheap.PRINTS}))
+        first = command("test", f"{folder}/one.jsonl", "--out", f"{folder}/results.json", "--sandbox", "docker")
+    asking = command("--help")
+    return [
+        ("From a warm cache to the first score, the whole command", duration(first), "", "", ""),
+        ("`intercode --help`", duration(asking), "", "", f"0.5 s: {'met' if asking < 0.5 else '**missed**'}"),
+    ]
+
+
+def main() -> None:
+    episodes = recorded.read_log("bash", source)
+    timed, turns = recorded.bash_episodes(episodes, source), sum(len(episode.actions) for episode in episodes)
+    mean = {name: sum(each[name] for each in timed) / turns for name in timed[0]}
+    one, two = (recorded.with_workers(episodes, workers) for workers in (1, 2))
+    turn, their_episode = cheap.beside_the_original(source)
+    prints, writes, bare = cheap.our_episode(cheap.PRINTS), cheap.our_episode(cheap.WRITES), cheap.docker_exec()
+    others, sql = cheap.other_sandboxes(), recorded.sql_log(source)
+    whole = {"the original": their_episode} | {name: episode for name, (episode, _) in others.items()}
+    rows = [
+        faster(f"A scored Bash turn, over GPT-4's {turns:,}", mean["ours"], "the original", mean["original"], 15),
+        within("", mean["ours"], "the floor", mean["floor"], 1.7),
+        faster("A scored Bash turn, `echo`", turn["ours"], "the original", turn["original"], 60),
+        faster("A whole one-turn episode, `echo`", prints, "one `docker exec`", bare, 5),
+        *(faster("", prints, name, theirs, 1) for name, theirs in whole.items()),
+        *(faster("", prints, f"{name}, the command alone", command) for name, (_, command) in others.items()),
+        faster("A whole one-turn episode, `mkdir`", writes, "one `docker exec`", bare, 5),
+        faster("GPT-4's Bash log, two workers", two, "one worker", one, 1.6),
+        faster("GPT-4's SQL log, on MySQL", sql["ours"], "the original", sql["original"], 1),
+        *(
+            within(f"{10 * size:,} {name}", large, f"{size:,}", small, 12)
+            for name, (size, small, large) in scaling.measure().items()
+        ),
+        *starting(),
+    ]
+    peers = [f"{name} {version(package)}" for name, package in cheap.PACKAGES.items() if name in others]
+    software = [f"Docker {connect().version()['Version']}", f"Python {platform.python_version()}", *peers]
+    print(write_table(rows, f"Taken on {cores()} {platform.machine()} cores, with {', '.join(software)}."))
+    write_plot(
+        {
+            "A scored Bash turn, over GPT-4's recorded turns": {
+                "Ours": mean["ours"],
+                "The commands alone": mean["floor"],
+                "The original": mean["original"],
+            },
+            "A whole one-turn episode, cheap command": {"Ours": prints, "One docker exec": bare}
+            | {name[0].upper() + name[1:]: theirs for name, theirs in whole.items()},
+        }
+    )
+
+
+main()

@@ -1,0 +1,25 @@
+"""The floor: in the same container and on the same files, a stopwatch around each command and nothing else."""
+
+from __future__ import annotations
+
+import subprocess
+import time
+from typing import Any
+
+from intercode_hf.sandbox.worker.shell import Shell
+
+
+class Floor(Shell):
+    def run_bare(self, arguments: list[str], folder: str, variables: dict[str, str]) -> dict[str, Any]:
+        """Its only output is the seconds that the command took."""
+        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        started = time.perf_counter()
+        try:
+            status = subprocess.run(
+                arguments, cwd=folder, env={**self.variables, **variables}, timeout=self.limits.seconds, **streams
+            ).returncode
+        except (OSError, subprocess.TimeoutExpired):
+            status = 1
+        seconds = time.perf_counter() - started
+        self.found = self.scratch.scan()
+        return {"stdout": repr(seconds), "stderr": "", "status": status, "limit": None, "binary": False}

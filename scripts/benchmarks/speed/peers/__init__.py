@@ -1,0 +1,1 @@
+"""What the `speed` benchmark runs beside. Each module's import fails if its peer is not installed."""

@@ -1,0 +1,96 @@
+"""GPT-4's recorded episodes, with every turn scored, through each harness."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from peers import original
+from timing import seconds
+
+from intercode_hf import catalog
+from intercode_hf.envs import find_environment
+from intercode_hf.envs.episode import Arena
+from intercode_hf.parallel import run_all
+from intercode_hf.runs.importing import import_run
+from intercode_hf.runs.replay import replay, turns_of
+from intercode_hf.sandbox.pool import shared_pool
+from intercode_hf.tasks import Task
+
+LOGS = {"bash": "bash/gpt-4/*_10_turns_fs_?.json", "sql": "sql/gpt-4/*_10_turns.json"}
+
+
+@dataclass(frozen=True)
+class Recorded:
+    task: Task
+    actions: Sequence[str]
+
+
+def read_log(dataset: str, source: Path) -> list[Recorded]:
+    built = catalog.open_config(dataset, "paper", "docker")
+    with tempfile.TemporaryDirectory() as folder:
+        run = import_run(dataset, sorted((source / "data/results").glob(LOGS[dataset])), Path(folder), sandbox="docker")
+        generations = filter(None, (run.read(*episode) for episode in run.episodes()))
+        return [
+            Recorded(built.task(each.task_id), [turn.action or "" for turn in each.turns if turn.kind == "action"])
+            for each in generations
+        ]
+
+
+def cold_arena(dataset: str, **spec_changes: Any) -> Arena:
+    """No gold's outcome is cached in it, so running the golds is part of what is timed."""
+    return Arena(find_environment(dataset), "paper", shared_pool("docker"), **spec_changes)
+
+
+def ours(arena: Arena, episode: Recorded) -> None:
+    if (result := replay(arena, episode.task, turns_of(episode.actions), "best")).status != "scored":
+        raise RuntimeError(result.reason)
+
+
+def theirs(env: Any, position: int, episode: Recorded) -> None:
+    env.reset(position)
+    if episode.task["db"]:
+        env.exec_action(f"use {episode.task['db']}")
+    for action in episode.actions:
+        original.turn(env, action)
+
+
+def floor(arena: Arena, episode: Recorded) -> float:
+    with arena.episode(episode.task) as played:
+        return sum(float(seen.text) for seen in map(played.act, episode.actions) if seen.text[0].isdigit())
+
+
+def bash_episodes(episodes: Sequence[Recorded], source: Path) -> list[dict[str, float]]:
+    """The seconds that each takes. The three take turns, so that a slow spell of the machine falls on all."""
+    arena, bare, timed = cold_arena("bash"), cold_arena("bash", service="floor_service:Floor"), []
+    ours(cold_arena("bash"), episodes[0])
+    for file_system, group in groupby(episodes, key=lambda episode: episode.task["group"]):
+        with original.bash(source, file_system) as env:
+            for position, episode in enumerate(group):
+                timed.append(
+                    {
+                        "floor": floor(bare, episode),
+                        "ours": seconds(partial(ours, arena, episode)),
+                        "original": seconds(partial(theirs, env, position, episode)),
+                    }
+                )
+                original.stop_leftovers(env)
+    return timed
+
+
+def with_workers(episodes: Sequence[Recorded], workers: int) -> float:
+    run_all(partial(ours, cold_arena("bash")), episodes[:8], workers)
+    return seconds(lambda: run_all(partial(ours, cold_arena("bash")), episodes, workers))
+
+
+def sql_log(source: Path) -> dict[str, float]:
+    """Seconds for all of it, on servers that are up and loaded."""
+    episodes = read_log("sql", source)
+    ours(cold_arena("sql"), episodes[0])
+    timed = {"ours": seconds(lambda: list(map(partial(ours, cold_arena("sql")), episodes)))}
+    with original.sql(source) as env:
+        timed["original"] = seconds(lambda: [theirs(env, *numbered) for numbered in enumerate(episodes)])
+    return timed
