@@ -13,6 +13,9 @@ from intercode_hf.sandbox.pool import BACK_ENDS, back_end_problem
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"  # PyTorch's threads spin while they wait for a core that another test has
+
 USER_SETTINGS = (
     "INTERCODE_SOURCE",
     "INTERCODE_ROOTFS",

@@ -26,7 +26,7 @@ def blocks(page):
     ]
 
 
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_page_s_examples_run(page):
     lay_out_metric()
     for language, title, code in blocks(page):

@@ -100,11 +100,7 @@ def _gather(batches: Iterator[Any], window: int, ordered: bool) -> Iterator[Any]
             (ready,), pending = (pending[:1], pending[1:]) if ordered else ray.wait(pending)
             yield from ray.get(ready)
     except ray.exceptions.RayTaskError as error:
-        if isinstance(error.cause, InterCodeError):
-            raise type(error.cause)(f"On the node {error.ip}: {error.cause}") from None
-        if isinstance(error.cause, ImportError):
-            raise InputError(f"On the node {error.ip}: {error.cause}. Install it on every node.") from None
-        raise
+        raise error.cause if isinstance(error.cause, InterCodeError) else error from None
     except ray.exceptions.RayError as error:
         raise InterCodeError(f"Ray gave up on a batch of episodes: {str(error).splitlines()[0]}") from None
     finally:
@@ -186,8 +182,14 @@ class _Job:
 
 
 def _run_batch(job: "list[ray.ObjectRef[_Job]]", batch: list[tuple[int, Any]]) -> list[Any]:
-    work, threads = _open(job[0])
-    return run_all(work, batch, threads)
+    node = ray.util.get_node_ip_address()
+    try:
+        work, threads = _open(job[0])
+        return run_all(work, batch, threads)
+    except InterCodeError as error:
+        raise type(error)(f"On the node {node}: {error}") from None
+    except ImportError as error:
+        raise InputError(f"On the node {node}: {error}. Install it on every node.") from None
 
 
 @lru_cache(maxsize=1)

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections import Counter
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -214,4 +215,7 @@ def test_without_the_extra_the_install_command_is_given(monkeypatch):
 
 if __name__ == "__main__":
     with ExitStack() as stack:
-        drive(stack)
+        try:
+            drive(stack)
+        except BaseException:
+            sys.exit(traceback.format_exc())  # Ray's own hook would wait for the cluster, and show nothing

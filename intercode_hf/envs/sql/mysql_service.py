@@ -17,12 +17,14 @@ from pymysql.constants import CLIENT, CR, ER
 from intercode_hf.envs.sql.results_service import DatabaseService, Result, failure, received_path
 
 SOCKET = "/tmp/mysql.sock"
+# Or each connection would first load the system's certificates, which takes longer than most episodes.
+CONNECTION: dict[str, Any] = {"unix_socket": SOCKET, "autocommit": True, "ssl_disabled": True}
 SYSTEM_DATABASES = ("information_schema", "mysql", "performance_schema", "sys")
 # The server's own, a failed allocation in a function, and the limit on a connection.
 MEMORY_ERRORS = (5, ER.OUTOFMEMORY, ER.OUT_OF_SORTMEMORY, ER.OUT_OF_RESOURCES, 3044, 4081, 4082)
 SERVER = [
     *("mysqld", "--no-defaults", "--user=root", "--datadir=/tmp/data", f"--socket={SOCKET}"),
-    *("--skip-networking", "--secure-file-priv=NULL", "--local-infile=0", "--lower-case-table-names=1"),
+    *("--skip-networking", "--mysqlx=0", "--secure-file-priv=NULL", "--local-infile=0", "--lower-case-table-names=1"),
     # The data is thrown away with the container, so nothing needs to be durable.
     *(
         "--skip-log-bin",
@@ -55,9 +57,7 @@ class MySQL(DatabaseService):
     def await_server(self) -> pymysql.Connection[Any]:
         while self.server.poll() is None:
             with suppress(pymysql.OperationalError):
-                return pymysql.connect(
-                    unix_socket=SOCKET, user="root", autocommit=True, client_flag=CLIENT.MULTI_STATEMENTS
-                )
+                return pymysql.connect(user="root", client_flag=CLIENT.MULTI_STATEMENTS, **CONNECTION)
             time.sleep(0.05)
         raise OSError("MySQL did not start")
 
@@ -100,13 +100,12 @@ class MySQL(DatabaseService):
 
     def connect(self, name: str) -> None:
         self.reader = pymysql.connect(
-            unix_socket=SOCKET,
             user="reader",
             password=self.password,
             database=name,
-            autocommit=True,
             cursorclass=pymysql.cursors.SSCursor,
             read_timeout=self.limits.seconds,
+            **CONNECTION,
         )
         self.thread = self.reader.thread_id()
 
