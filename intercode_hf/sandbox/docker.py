@@ -105,6 +105,7 @@ class Container:
             user="0:0",
             working_dir="/",
             stdin_open=True,  # it closes when we disconnect or die, and the worker then exits
+            stop_signal="SIGKILL",  # the worker ignores any other, and an engine that stops would wait for it
             use_config_proxy=False,
             labels={LABEL: owner},
             host_config=host_config,

@@ -12,6 +12,7 @@ parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
 parser.add_argument("--dataset", default="bash")
 parser.add_argument("--config", default="nl2bash")
 parser.add_argument("--split", default="train")
+parser.add_argument("--prompt-file")
 parser.add_argument("--steps", type=int, default=10)
 parser.add_argument("--generations", type=int, default=8, help="completions of one task in each step")
 parser.add_argument("--tokens", type=int, default=48, help="the longest completion")
@@ -23,7 +24,7 @@ on_gpu = torch.cuda.is_available()
 trainer = GRPOTrainer(
     model=options.model,
     reward_funcs=reward,
-    train_dataset=reward.dataset(options.split),
+    train_dataset=reward.dataset(options.split, prompt_file=options.prompt_file),
     args=GRPOConfig(
         output_dir=options.out,
         max_steps=options.steps,

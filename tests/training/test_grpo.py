@@ -21,7 +21,8 @@ def test_rewards_arrive_and_weights_change(cli, monkeypatch):
     # Easy enough that some completions of so weak a model are right, or GRPO would have nothing to learn from.
     Path("tasks.csv").write_text("query,gold\nPrint the word hello with echo.,echo hello\n")
     cli("build", "--tasks", "tasks.csv", "--env", "bash", "--name", "easy")
-    arguments = "--dataset easy --config verified --split test --steps 2 --generations 4 --tokens 12"
+    Path("hint.txt").write_text("{query} Complete the Bash code:\n```bash\necho hello\n```")
+    arguments = "--dataset easy --config verified --split test --prompt-file hint.txt --steps 2 --tokens 10"
     monkeypatch.setattr(sys, "argv", [str(SCRIPT), *arguments.split()])
     runpy.run_path(str(SCRIPT))
     steps = json.loads(Path("trained/trainer_state.json").read_text())["log_history"][:2]

@@ -1,0 +1,74 @@
+"""Many mixed episodes in one process. What is held after a fifth of them must be what is held at the end."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import closing
+from itertools import cycle, islice
+from pathlib import Path
+
+import psutil
+from harnesses import FULL, own_containers
+
+from intercode_hf import catalog
+from intercode_hf.runs.predictions import Prediction
+from intercode_hf.runs.scoring import Scorer
+from intercode_hf.sandbox.docker import connect
+from intercode_hf.settings import home
+
+EPISODES = 50_000 if FULL else 600
+UNTIDY = {
+    "bash": ["head -c 100000 /dev/zero > /tmp/litter; sleep 99 & echo $RANDOM", "rm -rf /garden; seq 5000", "no such"],
+    "python": ["open('/tmp/litter', 'w').write('x' * 100_000)", "raise SystemExit", "def ("],
+    "sql": ["SELECT zeroblob(100000)", "DROP TABLE nothing", "SELEC"],
+}
+
+
+def mixture():
+    """Each gold, and as many untidy wrong answers."""
+    for dataset, untidy in UNTIDY.items():
+        for task, wrong in zip(catalog.open_config(dataset, "sample").tasks("test"), cycle(untidy)):
+            yield from ((Prediction(task.task_id, [task.gold]), True), (Prediction(task.task_id, [wrong]), False))
+
+
+def held(sandbox, temp):
+    processes, disk = [psutil.Process()], sum(path.stat().st_size for path in temp.rglob("*"))
+    if sandbox == "docker":
+        with closing(connect()) as client:
+            for container in own_containers(temp):
+                processes.append(psutil.Process(client.api.inspect_container(container["Id"])["State"]["Pid"]))
+                disk += client.api.containers(filters={"id": container["Id"]}, size=True)[0].get("SizeRw", 0)
+    processes += [child for process in processes for child in process.children(recursive=True)]
+    disk += sum(path.stat().st_size for path in home().rglob("*"))
+    return {
+        "memory_mb": sum(process.memory_info().rss for process in processes) / 2**20,
+        "processes": len(processes),
+        "open_files": sum(process.num_fds() for process in processes),
+        "disk_mb": disk / 2**20,
+    }
+
+
+def soak(sandbox, temp):
+    episodes, scorer, readings = list(mixture()), Scorer(None, None, sandbox, workers=2), []
+    for _ in range(5):
+        predictions, right = zip(*islice(cycle(episodes), EPISODES // 5), strict=True)
+        for result, expected in zip(scorer.score(predictions), right, strict=True):
+            assert (result.status, result.success) == ("scored", expected), result
+        readings.append(held(sandbox, temp))
+    return readings
+
+
+def test_memory_processes_files_and_disk_stay_flat(sandbox, own_temp, monkeypatch, tmp_path):
+    temp = own_temp(sandbox)
+    monkeypatch.setenv("INTERCODE_HOME", str(tmp_path / "cache"))
+    variables = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+    output = subprocess.check_output([sys.executable, __file__, sandbox, temp], env=variables)
+    first, *_, last = json.loads(output)
+    print(f"\n{EPISODES:,} episodes, {sandbox}: after a fifth {first}, at the end {last}")
+    for name, slack in {"memory_mb": 15, "processes": 0, "open_files": 0, "disk_mb": 1}.items():
+        assert last[name] <= first[name] + slack, name
+
+
+if __name__ == "__main__":
+    print(json.dumps(soak(sys.argv[1], Path(sys.argv[2]))))

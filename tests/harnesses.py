@@ -1,0 +1,66 @@
+"""Starting the real command in the background, and watching what it leaves."""
+
+import json
+import os
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+FULL = bool(os.environ.get("INTERCODE_TEST_FULL"))  # the release script's sizes, and not CI's
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+@contextmanager
+def started(*arguments, **variables):
+    command, environment = ["intercode", *map(str, arguments)], os.environ | variables
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=environment
+    ) as run:
+        try:
+            yield run
+        finally:
+            run.kill()
+
+
+def finish(run):
+    """Its status and its messages."""
+    messages = run.communicate()[1]
+    assert "Traceback" not in messages, messages
+    return run.returncode, messages
+
+
+def verdicts(path="results.json"):
+    results = json.loads(Path(path).read_text())
+    return results["summary"], results["tasks"]
+
+
+def saved(folder="generations"):
+    return {path.name: path.read_bytes() for path in Path(folder).rglob("*-sample-*.json")}
+
+
+def own_containers(folder):
+    """Of runs whose TMPDIR is `folder`: a container's label names a lock in there."""
+    from intercode_hf.sandbox.docker import connect
+
+    api = connect().api
+    try:
+        found = api.containers(all=True, filters={"label": "intercode_hf"})
+    finally:
+        api.close()
+    return [container for container in found if container["Labels"]["intercode_hf"].startswith(f"{folder}/")]
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

@@ -1,0 +1,62 @@
+"""Programs written against a release must keep working. `public_interface.txt` may only ever gain lines.
+
+`python tests/test_public_interface.py` prints today's.
+"""
+
+import dataclasses
+import inspect
+from pathlib import Path
+
+from typer.main import get_command
+
+import intercode_hf
+from intercode_hf.cli.main import app
+from intercode_hf.runs.live import LiveEnv
+from intercode_hf.tasks import TaskView
+
+PINNED = Path(__file__).with_name("public_interface.txt")
+
+
+def arguments(name, function):
+    """Defaults are part of the promise, and so is the place of an argument that can be given without its name."""
+    yield name
+    for place, each in enumerate(inspect.signature(function).parameters.values()):
+        where = "keyword" if each.kind is each.KEYWORD_ONLY else place
+        default = str(each.default) if isinstance(each.default, Path) else each.default
+        yield f"{name}({where}: {each.name}{'' if default is each.empty else f'={default!r}'})"
+
+
+def members(name, kind):
+    yield from arguments(name, kind) if dataclasses.is_dataclass(kind) else [name]
+    for member, value in vars(kind).items():
+        if not member.startswith("_"):
+            yield from arguments(f"{name}.{member}", value) if inspect.isfunction(value) else [f"{name}.{member}"]
+
+
+def flags():
+    for name, command in get_command(app).commands.items():
+        places = [each.name for each in command.params if each.param_type_name == "argument"]
+        yield f"intercode {name}"
+        for each in command.params:
+            spellings = [f"<{places.index(each.name)}>"] if each.name in places else each.opts + each.secondary_opts
+            default = " (required)" if each.required else "" if each.default is None else f"={each.default}"
+            yield from (f"intercode {name} {spelling}{default}" for spelling in spellings)
+
+
+def interface():
+    named = {name: getattr(intercode_hf, name) for name in intercode_hf.__all__}
+    for name, value in (named | {"make_env()": LiveEnv, "task": TaskView}).items():
+        yield from members(name, value) if inspect.isclass(value) else arguments(name, value)
+    yield from flags()
+
+
+def test_nothing_that_was_released_is_gone_or_changed():
+    assert set(PINNED.read_text().splitlines()) - set(interface()) == set()
+
+
+def test_all_that_is_public_is_pinned():
+    assert set(interface()) - set(PINNED.read_text().splitlines()) == set()
+
+
+if __name__ == "__main__":
+    print(*interface(), sep="\n")
