@@ -17,7 +17,7 @@ from intercode_hf.builders.tables import column_name
 from intercode_hf.envs import filesystem
 from intercode_hf.envs.filesystem import Entry
 from intercode_hf.envs.shell import COLUMNS, ShellEnvironment
-from intercode_hf.errors import InputError, SandboxError, first_problem
+from intercode_hf.errors import ImageError, InputError, SandboxError, first_problem
 from intercode_hf.files import read_text
 from intercode_hf.sandbox.spec import SandboxSpec
 from intercode_hf.terminal import note
@@ -95,9 +95,9 @@ def _check_image(workshop: Workshop, image: Path | str, name: str) -> None:
             filesystem.reset(sandbox)
             sandbox.call("enter", folder="/", variables={})
             result = sandbox.call("run", command='echo "$PATH"')
+    except ImageError:
+        raise
     except SandboxError as error:
-        if str(error).startswith("Cannot"):  # it could not be pulled or built, and the error says why
-            raise
         raise InputError(f"The image {name} cannot be used. {IMAGE_NEEDS}. {error}") from None
     if result["status"]:
         raise InputError(f"The image {name} has no working bash. {IMAGE_NEEDS}.")

@@ -21,6 +21,10 @@ class SandboxError(InterCodeError):
     """A sandbox could not be started or kept alive. Never the model's fault."""
 
 
+class ImageError(SandboxError):
+    """An image could not be pulled or built."""
+
+
 class GoldUnavailableError(InterCodeError):
     """A task's gold cannot run in this sandbox, so no answer to it can be judged here."""
 

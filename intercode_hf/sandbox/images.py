@@ -12,7 +12,7 @@ from docker.credentials.errors import StoreError
 from docker.errors import APIError, BuildError, ImageNotFound
 from filelock import FileLock
 
-from intercode_hf.errors import SandboxError
+from intercode_hf.errors import ImageError
 from intercode_hf.files import read_text, short_hash
 from intercode_hf.settings import setting
 from intercode_hf.terminal import note
@@ -54,7 +54,7 @@ def _pull(client: docker.DockerClient, name: str) -> str:
     try:
         return str(client.images.pull(name).id)
     except APIError as error:
-        raise SandboxError(f"Cannot get the image {name}: {error.explanation}") from None
+        raise ImageError(f"Cannot get the image {name}: {error.explanation}") from None
 
 
 def _build(client: docker.DockerClient, dockerfile: str, tag: str, base: str | None, use_cache: bool) -> None:
@@ -71,10 +71,10 @@ def _build(client: docker.DockerClient, dockerfile: str, tag: str, base: str | N
             forcerm=True,
         )
     except StoreError as error:
-        raise SandboxError(f"Cannot build {tag}: {error}. Remove credsStore from ~/.docker/config.json.") from None
+        raise ImageError(f"Cannot build {tag}: {error}. Remove credsStore from ~/.docker/config.json.") from None
     except (BuildError, APIError) as error:
         log = [str(step.get("stream", "")) for step in getattr(error, "build_log", [])]
-        raise SandboxError(
+        raise ImageError(
             f"Cannot build the image {tag}: {error}\n{''.join(log)[-600:]}\n"
             "With no registry in reach, set INTERCODE_BASE_IMAGE to a Debian 12 image that you have, "
             "or use --sandbox local."
