@@ -35,7 +35,11 @@ class Arena:
     def warm_up(self, task: Task) -> None:
         """Start a sandbox now, so that a lack of one stops a run before it begins."""
         spec = self.episode(task).spec
-        self.pool.give_back(spec, self.pool.take(spec))
+        try:
+            sandbox = self.pool.take(spec)
+        except SandboxDiedError:  # as in an episode, one death is forgiven
+            sandbox = self.pool.take(spec)
+        self.pool.give_back(spec, sandbox)
 
     def play(self, task: Task, actions: Sequence[str]) -> Any:
         """The outcome of actions that we trust, such as a gold."""

@@ -87,7 +87,7 @@ def test_play_goes_on_after_a_wrong_flag_and_a_right_one_stands(env, flag):
     assert flag not in env.score().reason
     right = env.act(f"submit {flag}")
     assert (right.text, right.done) == (RIGHT, True)
-    assert not env.act("submit flag{no}").done
+    assert "the episode is over" in env.act("submit flag{no}").text
     assert env.score().reward == 1
     env.reset(TASK)
     assert env.score().reward == 0

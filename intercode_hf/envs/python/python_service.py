@@ -106,7 +106,7 @@ class Python(Machine):
 
     def template_is_sound(self) -> bool:
         processes.reap()
-        alive = all(processes.status_fields(pid)[:1] in ([b"S"], [b"R"], [b"D"]) for pid in self.residents)
+        alive = all(map(processes.is_well, self.residents))
         return alive and self.template_traits in (None, processes.traits(*self.residents))
 
     def start_template(self) -> None:

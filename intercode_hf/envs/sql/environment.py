@@ -10,14 +10,15 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from intercode_hf.envs.base import Environment, Example, ExampleStep, Observation, Play
-from intercode_hf.errors import GoldUnavailableError
+from intercode_hf.errors import GoldUnavailableError, SandboxError
 from intercode_hf.rewards import paper
 from intercode_hf.rewards.score import Score
 from intercode_hf.rewards.sql import Row, Tie, find_ties, score_rows
-from intercode_hf.sandbox.spec import IMAGES, Limits, Sandbox, SandboxSpec
+from intercode_hf.sandbox.spec import IMAGES, Limits, Sandbox, SandboxDiedError, SandboxSpec
 from intercode_hf.tasks import TaskView
 
 LIMITS = Limits(memory_mb=256, disk_mb=2048, output_bytes=16_000_000)
@@ -124,18 +125,21 @@ class SqlEnvironment(Environment[QueryResult, Any]):
         database = self.task.asset("database")
         session = {"name": self.task["db"], "episode": self.episode_id, "earlier": self.session}
         while (result := sandbox.call("query", database=database.as_posix(), sql=sql, **session)) is None:
-            size = database.stat().st_size
-            with database.open("rb") as file:
-                for offset in range(0, size + 1, CHUNK_BYTES):
-                    data = base64.b64encode(file.read(CHUNK_BYTES)).decode()
-                    sandbox.call(
-                        "receive",
-                        name=database.name,
-                        data=data,
-                        offset=offset,
-                        last=offset + CHUNK_BYTES > size,
-                    )
+            try:
+                self._load(sandbox, database)
+            except SandboxDiedError as error:  # twice over, it would pass for the query's doing
+                raise SandboxError(f"{error}, while it loaded {database.name}. Run again.") from None
         return dict(result)
+
+    def _load(self, sandbox: Sandbox, database: Path) -> None:
+        size = database.stat().st_size
+        with database.open("rb") as file:
+            for offset in range(0, size + 1, CHUNK_BYTES):
+                data = base64.b64encode(file.read(CHUNK_BYTES)).decode()
+                sandbox.call("receive", name=database.name, data=data, offset=offset, last=offset + CHUNK_BYTES > size)
+        sandbox.call(
+            "query", database=database.as_posix(), sql="SELECT 1", name=self.task["db"], episode="", earlier=()
+        )
 
     def outcome(self, sandbox: Sandbox) -> QueryResult:
         return self.last

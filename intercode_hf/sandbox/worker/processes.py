@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import stat
 import time
@@ -37,6 +38,12 @@ def read_proc(path: str) -> bytes:
 def status_fields(pid: int) -> list[bytes]:
     """The fields of proc_pid_stat(5) from the state on; none if the process is gone."""
     return read_proc(f"{pid}/stat").rpartition(b")")[2].split()
+
+
+def is_well(pid: int) -> bool:
+    """Not ended, stopped, or about to be: a killed process looks alive until it gets a core to die on."""
+    status = read_proc(f"{pid}/status")
+    return bool(re.search(rb"\nState:\t[SRD]", status)) and not re.search(rb"\nShdPnd:\t0*[1-9a-f]", status)
 
 
 def usage() -> Usage:
