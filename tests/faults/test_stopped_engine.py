@@ -25,7 +25,8 @@ def engine(folder):
     address = f"unix://{folder}/docker.sock"
     places = [f"--{name}={folder}/{name}" for name in ("data-root", "exec-root", "pidfile")]
     isolated = ["--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false"]
-    own = [f"--containerd-namespace={folder.name}", f"--containerd-plugins-namespace={folder.name}-plugins"]
+    space = folder.name.replace("_", "")  # containerd refuses two in a row, or one at the end
+    own = [f"--containerd-namespace={space}", f"--containerd-plugins-namespace={space}-plugins"]
 
     def answer():
         with suppress(DockerException):
