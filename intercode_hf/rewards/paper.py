@@ -1,6 +1,7 @@
 """The original's rewards, flaws included, for numbers that compare with the literature."""
 
 import math
+import re
 import stat
 from collections import Counter
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from intercode_hf.rewards.python import Verdict, score_tests
 from intercode_hf.rewards.score import MAX_DIFFERENCES, Score, mismatch
 
 PART = 0.33
+WORD = re.compile(r"\w\w+")
+UNSHARED_WEIGHT = 1 + math.log(3 / 2)  # the smoothed IDF of a word in one of two texts
 UNSEEN_NAMES = frozenset("bin boot dev etc home lib media opt proc root run sbin srv sys usr var".split())  # noqa: SIM905
 
 
@@ -21,12 +24,12 @@ def score_bash(outcome: BashOutcome, gold: BashOutcome) -> Score:
     both_made = [key for key in ours.keys() & theirs.keys() if key[1] == "new"]
     # Only a path with a dot in it was ever compared.
     unequal = [key[0] for key in both_made if "." in key[0] and ours[key] != theirs[key]]
-    similarity = _similarity(outcome.stdout, gold.stdout)
-    shares = 1 - math.erf(len(one_sided)), 1 - len(unequal) / max(len(both_made), 1), similarity
+    alike = similarity(outcome.stdout, gold.stdout)
+    shares = 1 - math.erf(len(one_sided)), 1 - len(unequal) / max(len(both_made), 1), alike
     reward = round(0.01 + sum(round(PART * share, 2) for share in shares), 2)
     reason = (
         f"{len(one_sided)} changes made by one side only, {len(unequal)} new files differ, "
-        f"outputs {similarity:.0%} similar"
+        f"outputs {alike:.0%} similar"
     )
     differences = [
         f"{kind} by {'the model' if (path, kind) in ours else 'the gold'} only: {path}" for path, kind in one_sided
@@ -57,16 +60,16 @@ def _tracked(state: FileState | None) -> tuple[str, str, int] | None:
     return state.digest, state.kind, state.mode & stat.S_IXUSR
 
 
-def _similarity(output: str, gold_output: str) -> float:
+def similarity(output: str, gold_output: str) -> float:
+    """The cosine under scikit-learn's TfidfVectorizer, which itself takes longer than most commands."""
     if output == gold_output:
         return 1.0
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    try:
-        vectors = TfidfVectorizer().fit_transform([output, gold_output]).toarray()
-    except ValueError:  # neither has a token
-        return 0.0
-    return float(vectors[0] @ vectors[1])
+    ours, theirs = (Counter(WORD.findall(text.lower())) for text in (output, gold_output))
+    lengths = [
+        math.hypot(*(count * (1 if word in other else UNSHARED_WEIGHT) for word, count in one.items()))
+        for one, other in ((ours, theirs), (theirs, ours))
+    ]
+    return sum(count * theirs[word] for word, count in ours.items()) / (math.prod(lengths) or 1)
 
 
 def score_rows(rows: Sequence[str], gold: Sequence[str]) -> Score:

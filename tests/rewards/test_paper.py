@@ -1,9 +1,10 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from intercode_hf.rewards.bash import BashOutcome, Change, FileState
-from intercode_hf.rewards.paper import score_bash, score_python, score_rows
+from intercode_hf.rewards.paper import score_bash, score_python, score_rows, similarity
 from intercode_hf.rewards.python import Verdict
 
 FOLDER = FileState("folder", 0o755, 0, 0, "", "")
@@ -31,6 +32,13 @@ outcomes = st.builds(
 def test_a_bash_reward_is_bounded_symmetric_and_full_for_the_gold(outcome, gold):
     assert 0.01 <= score_bash(outcome, gold).reward == score_bash(gold, outcome).reward <= 1
     assert score_bash(gold, gold).success
+
+
+@given(*[st.text("abAİß_1é. \n", max_size=40) | st.text(max_size=20)] * 2)
+def test_similarity_is_that_of_scikit_learn(output, gold):
+    texts = [output, f"{gold} word"]  # it refuses texts with no word between them
+    vectors = TfidfVectorizer().fit_transform(texts).toarray()
+    assert similarity(*texts) == pytest.approx(vectors[0] @ vectors[1])
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def rows(count: int) -> float:
 
 
 def output(count: int) -> float:
-    return own_task(f"scaling-output-{count}", f"seq {count} | sort", f"seq {count}")
+    return own_task(f"scaling-output-{count}", f"seq -f item%g {count}", f"seq -f '  item%g' {count}")
 
 
 SIZES: dict[str, tuple[Callable[[int], float], int]] = {

@@ -38,5 +38,5 @@ def measure(image: str, command: str, episodes: int = 6) -> tuple[float, float]:
         )
         (log,) = inspect_ai.eval(task, model=None, max_samples=1, log_dir=folder, display="none")
     if log.status != "success":
-        raise RuntimeError(log.error)
+        raise RuntimeError(log.error.message if log.error else log.status)
     return median(after - before for before, after in pairwise(starts)), median(commands)
