@@ -4,8 +4,9 @@ set -euo pipefail
 # shellcheck source=scripts/setup.sh
 source "$(dirname "${BASH_SOURCE[0]}")/setup.sh"
 
-[[ -d ${1:-} ]] || fail "Usage: scripts/release.sh CHECKOUT, where CHECKOUT is a clone of princeton-nlp/intercode."
+[[ -d ${1:-} ]] || fail "Usage: scripts/release.sh CHECKOUT [NL2BASH], with clones of princeton-nlp/intercode and TellinaTool/nl2bash."
 checkout=$(cd "$1" && pwd)
+corpus=${2:+$(cd "$2" && pwd)}
 install_package "[dev]"
 cd "$(mktemp -d)"
 export INTERCODE_SOURCE=$checkout INTERCODE_SANDBOX=docker INTERCODE_HOME=$PWD/cache
@@ -16,3 +17,11 @@ python "$root/scripts/release/bash_reward.py"
 python "$root/scripts/release/replays.py" --source "$checkout" --logs "$checkout/data/results"
 python "$root/scripts/release/ctf.py" --source "$checkout"
 python "$root/scripts/release/own_tasks.py"
+
+mkdir -p test-data/data
+ln -s "$checkout" test-data/data/intercode
+INTERCODE_TEST_DATA=test-data INTERCODE_TEST_FULL=1 INTERCODE_TEST_NO_SKIPS=1 pytest -s "$root/tests/faults"
+
+INTERCODE_SOURCE=$corpus intercode build bash --config nl2bash
+python "$root/scripts/release/nl2bash.py" --limit 400
+python "$root/scripts/release/small_model.py"

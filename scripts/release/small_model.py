@@ -32,13 +32,13 @@ def print_row(path: Path, first: int | None = None) -> None:
 
 def main() -> None:
     print("| Dataset | Strategy | Tasks | Success Rate | Error % | Turns |\n|---|---|---|---|---|---|")
-    print_row(run("bash", "single_turn"))
     hundreds = {(name, "try_again"): run(name, "try_again", 100) for name in ("sql", "python")}
     for path in hundreds.values():
         print_row(path)
     for dataset in ("bash", "sql", "python"):
         for strategy in TURNS:
             print_row(hundreds.get((dataset, strategy)) or run(dataset, strategy, 50), first=50)
+    print_row(run("bash", "single_turn"))
 
 
 if __name__ == "__main__":
