@@ -28,8 +28,7 @@ def score_bash(outcome: BashOutcome, gold: BashOutcome) -> Score:
     shares = 1 - math.erf(len(one_sided)), 1 - len(unequal) / max(len(both_made), 1), alike
     reward = round(0.01 + sum(round(PART * share, 2) for share in shares), 2)
     reason = (
-        f"{len(one_sided)} changes made by one side only, {len(unequal)} new files differ, "
-        f"outputs {alike:.0%} similar"
+        f"{len(one_sided)} changes made by one side only, {len(unequal)} new files differ, outputs {alike:.0%} similar"
     )
     differences = [
         f"{kind} by {'the model' if (path, kind) in ours else 'the gold'} only: {path}" for path, kind in one_sided

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from intercode_hf.rewards.score import Score, mismatch, overlap, partial
 
@@ -51,8 +51,9 @@ def score_rows(rows: Sequence[Row], ties: Sequence[Tie]) -> Score:
         return Score(0.0, f"returned {len(rows)} rows, where the gold returns {wanted}")
     if len(rows[0]) != len(allowed[0]):
         return Score(0.0, f"returned {len(rows[0])} columns, where the gold returns {len(allowed[0])}")
-    numbers = sorted({value for row in allowed for value in row if isinstance(value, int | float)})
-    rows, ties = _snap(rows, numbers), [Tie(_snap(tie.rows, numbers), tie.take) for tie in ties]
+    if float in map(type, chain.from_iterable([*rows, *allowed])):
+        numbers = sorted({value for row in allowed for value in row if isinstance(value, int | float)})
+        rows, ties = _snap(rows, numbers), [Tie(_snap(tie.rows, numbers), tie.take) for tie in ties]
     best = None
     for order in islice(_column_orders(rows, [row for tie in ties for row in tie.rows]), MAX_COLUMN_ORDERS):
         score = _score_in_order([tuple(row[column] for column in order) for row in rows], ties)

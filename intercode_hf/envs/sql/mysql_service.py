@@ -123,6 +123,8 @@ class MySQL(DatabaseService):
         except (pymysql.Error, ValueError) as error:
             result = self.explain(error, late=time.monotonic() >= deadline)
         if result.get("limit"):
+            with suppress(pymysql.Error):  # or the query would run on
+                self.administer(f"KILL {self.thread}")
             self.hang_up()
         elif not result.get("columns") and not self.still_connected(self.reader):
             # Such as COMMIT RELEASE. As a failure it stays out of the statements that a new session repeats.
@@ -154,8 +156,6 @@ class MySQL(DatabaseService):
 
     def hang_up(self) -> None:
         if self.reader is not None:
-            with suppress(pymysql.Error):
-                self.administer(f"KILL {self.thread}")
             with suppress(pymysql.Error):
                 self.reader.close()
         self.reader = self.session = None

@@ -20,6 +20,7 @@ from manual import duration, write_plot, write_table
 from timing import seconds
 
 from intercode_hf.sandbox.docker import connect
+from intercode_hf.sandbox.spec import Limits
 from intercode_hf.settings import cores
 
 Row = tuple[str, str, str, str, str]
@@ -27,7 +28,8 @@ Row = tuple[str, str, str, str, str]
 
 def faster(what: str, ours: float, peer: str, theirs: float, least: float | None = None) -> Row:
     aim = "" if least is None else f"{least:g}: {'met' if theirs / ours >= least else '**missed**'}"
-    return what, duration(ours), f"{peer}: {duration(theirs)}", f"{theirs / ours:.3g} times faster", aim
+    ratio = f"{theirs / ours:.3g} times faster" if ours < theirs else f"{ours / theirs:.3g} times as long"
+    return what, duration(ours), f"{peer}: {duration(theirs)}", ratio, aim
 
 
 def within(what: str, ours: float, peer: str, theirs: float, most: float) -> Row:
@@ -51,9 +53,13 @@ def starting() -> list[Row]:
 
 def main() -> None:
     episodes = recorded.read_log("bash", source)
-    timed, turns = recorded.bash_episodes(episodes, source), sum(len(episode.actions) for episode in episodes)
-    mean = {name: sum(each[name] for each in timed) / turns for name in timed[0]}
-    one, two = (recorded.with_workers(episodes, workers) for workers in (1, 2))
+    timed = list(zip(episodes, recorded.bash_episodes(episodes, source), strict=True))
+    # Both harnesses give a command as long, so waiting for that limit takes the same time in each.
+    prompt = [(episode, each) for episode, each in timed if each["floor"] < Limits().seconds]
+    (turns, mean), (prompt_turns, prompt_mean) = recorded.per_turn(timed), recorded.per_turn(prompt)
+    two = recorded.with_workers(episodes, 2)
+    prompt_one, prompt_two = (recorded.with_workers([episode for episode, _ in prompt], count) for count in (1, 2))
+    without = f"without the {len(timed) - len(prompt)} episodes that wait for the time limit"
     turn, their_episode = cheap.beside_the_original(source)
     prints, writes, bare = cheap.our_episode(cheap.PRINTS), cheap.our_episode(cheap.WRITES), cheap.docker_exec()
     others, sql = cheap.other_sandboxes(), recorded.sql_log(source)
@@ -61,12 +67,15 @@ def main() -> None:
     rows = [
         faster(f"A scored Bash turn, over GPT-4's {turns:,}", mean["ours"], "the original", mean["original"], 15),
         within("", mean["ours"], "the floor", mean["floor"], 1.7),
+        faster(f"The {prompt_turns:,} {without}", prompt_mean["ours"], "the original", prompt_mean["original"], 15),
+        within("", prompt_mean["ours"], "the floor", prompt_mean["floor"], 1.7),
         faster("A scored Bash turn, `echo`", turn["ours"], "the original", turn["original"], 60),
         faster("A whole one-turn episode, `echo`", prints, "one `docker exec`", bare, 5),
         *(faster("", prints, name, theirs, 1) for name, theirs in whole.items()),
         *(faster("", prints, f"{name}, the command alone", command) for name, (_, command) in others.items()),
         faster("The same with `mkdir`, so that the files are laid out again", writes, "one `docker exec`", bare),
-        faster("GPT-4's Bash log, two workers", two, "one worker", one, 1.6),
+        faster("GPT-4's Bash log, two workers", two, "one worker", turns * mean["ours"], 1.6),
+        faster(f"The same, {without}", prompt_two, "one worker", prompt_one, 1.6),
         faster("GPT-4's SQL log, on MySQL", sql["ours"], "the original", sql["original"], 1),
         *(
             within(f"{10 * size:,} {name}", large, f"{size:,}", small, 12)
@@ -79,10 +88,9 @@ def main() -> None:
     print(write_table(rows, f"Taken on {cores()} {platform.machine()} cores, with {', '.join(software)}."))
     write_plot(
         {
-            "A scored Bash turn, over GPT-4's recorded turns": {
-                "Ours": mean["ours"],
-                "The commands alone": mean["floor"],
-                "The original": mean["original"],
+            **{
+                title: {"Ours": each["ours"], "The commands alone": each["floor"], "The original": each["original"]}
+                for title, each in {"A scored Bash turn of GPT-4's": mean, f"The same, {without}": prompt_mean}.items()
             },
             "A whole one-turn episode, cheap command": {"Ours": prints, "One docker exec": bare}
             | {name[0].upper() + name[1:]: theirs for name, theirs in whole.items()},

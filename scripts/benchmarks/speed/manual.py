@@ -25,7 +25,7 @@ def write_table(rows: Sequence[Sequence[str]], machine: str) -> str:
 
 def write_plot(panels: Mapping[str, Mapping[str, float]]) -> None:
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "steady", "font.family": "sans-serif"})
-    figure = Figure(figsize=(7.5, 5), layout="constrained")
+    figure = Figure(figsize=(7.5, 6), layout="constrained")
     heights = [len(bars) for bars in panels.values()]
     for axes, (title, bars) in zip(
         figure.subplots(len(panels), sharex=True, height_ratios=heights), panels.items(), strict=True

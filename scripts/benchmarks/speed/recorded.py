@@ -1,11 +1,12 @@
 """GPT-4's recorded episodes, with every turn scored, through each harness."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from peers import original
@@ -43,6 +44,11 @@ def read_log(dataset: str, source: Path) -> list[Recorded]:
 def cold_arena(dataset: str, **spec_changes: Any) -> Arena:
     """No gold's outcome is cached in it, so running the golds is part of what is timed."""
     return Arena(find_environment(dataset), "paper", shared_pool("docker"), **spec_changes)
+
+
+def per_turn(timed: Sequence[tuple[Recorded, dict[str, float]]]) -> tuple[int, dict[str, float]]:
+    turns = sum(len(episode.actions) for episode, _ in timed)
+    return turns, {name: sum(each[name] for _, each in timed) / turns for name in timed[0][1]}
 
 
 def ours(arena: Arena, episode: Recorded) -> None:
@@ -87,10 +93,13 @@ def with_workers(episodes: Sequence[Recorded], workers: int) -> float:
 
 
 def sql_log(source: Path) -> dict[str, float]:
-    """Seconds for all of it, on servers that are up and loaded."""
+    """Seconds for all of it, on servers that are up and loaded: the median of three rounds."""
     episodes = read_log("sql", source)
     ours(cold_arena("sql"), episodes[0])
-    timed = {"ours": seconds(lambda: list(map(partial(ours, cold_arena("sql")), episodes)))}
     with original.sql(source) as env:
-        timed["original"] = seconds(lambda: [theirs(env, *numbered) for numbered in enumerate(episodes)])
-    return timed
+        work: dict[str, Callable[[], object]] = {
+            "ours": lambda: list(map(partial(ours, cold_arena("sql")), episodes)),
+            "original": lambda: [theirs(env, *numbered) for numbered in enumerate(episodes)],
+        }
+        rounds = [{name: seconds(each) for name, each in work.items()} for _ in range(3)]
+    return {name: median(each[name] for each in rounds) for name in work}

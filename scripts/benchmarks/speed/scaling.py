@@ -1,5 +1,6 @@
 """How the time grows with ten times the episodes, files, rows or output."""
 
+import gc
 import json
 import subprocess
 import tempfile
@@ -16,7 +17,7 @@ from intercode_hf.runs.replay import replay, turns_of
 
 Work = Callable[[], object]
 
-ROUNDS = 7
+ROUNDS = 5
 COUNT = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {}) SELECT {} FROM n"
 
 
@@ -72,5 +73,6 @@ def in_turns(small: Work, large: Work) -> tuple[float, float]:
 
 def measure() -> dict[str, tuple[int, float, float]]:
     """For each, the smaller size, its seconds, and the seconds for ten times as much."""
+    gc.freeze()  # or each full collection would walk what the peers have loaded
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         return {name: (size, *in_turns(work(size), work(10 * size))) for name, (work, size) in SIZES.items()}
