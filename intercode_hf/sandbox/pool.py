@@ -4,6 +4,8 @@ import atexit
 import os
 import pkgutil
 import threading
+import time
+from collections import Counter
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -41,6 +43,7 @@ class Pool:
         self._problem = problem
         self._idle: dict[SandboxSpec, list[Sandbox]] = {}
         self._starting = 0
+        self._started = Counter[SandboxSpec]()
         self._changed = threading.Condition()
 
     def check(self, spec: SandboxSpec) -> None:
@@ -53,11 +56,14 @@ class Pool:
     def take(self, spec: SandboxSpec, fresh: bool = False) -> Sandbox:
         with self._changed:
             idle = [] if fresh else self._idle.setdefault(spec, [])
+            if not fresh and self._started[spec] >= cores():
+                self._wait_while_they_come_back(idle)
             # While every core is starting one, a busy sandbox is likely to come back sooner.
             self._changed.wait_for(lambda: idle or self._starting < cores())
             if idle:
                 return idle.pop()
             self._starting += 1
+            self._started[spec] += 1
         try:
             return self._start(spec)
         finally:
@@ -74,8 +80,15 @@ class Pool:
         """Stop the idle sandboxes. The pool stays usable."""
         with self._changed:
             sandboxes = [idle.pop() for idle in self._idle.values() for _ in range(len(idle))]
+            self._started.clear()
         for sandbox in sandboxes:
             sandbox.close()
+
+    def _wait_while_they_come_back(self, idle: list[Sandbox]) -> None:
+        """A burst of short episodes is over sooner than more sandboxes would start."""
+        deadline = time.monotonic() + 1
+        while not idle and time.monotonic() < deadline and self._changed.wait(0.1):
+            pass
 
     def _start(self, spec: SandboxSpec) -> Sandbox:
         self.check(spec)

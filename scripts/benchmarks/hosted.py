@@ -25,8 +25,12 @@ def seconds(url: str, workers: int, limit: int = EPISODES) -> float:
 def measure() -> dict[str, float]:
     with chat_server(lambda body: "pwd", delay=1) as server:
         seconds(server.url, workers=1, limit=1)  # imports, and the first sandbox
-        alone, together = seconds(server.url, workers=1), seconds(server.url, workers=EPISODES)
-    return {"one at a time": alone, f"{EPISODES} at once": together, "times faster": alone / together}
+        alone, first, warm = (seconds(server.url, workers) for workers in (1, EPISODES, EPISODES))
+    return {
+        "one at a time": alone,
+        f"{EPISODES} at once, starting more sandboxes, times faster": alone / first,
+        f"{EPISODES} at once, on warm sandboxes, times faster": alone / warm,
+    }
 
 
 if __name__ == "__main__":
