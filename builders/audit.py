@@ -48,13 +48,15 @@ def audit(
     """`places` has the names, such as `row 7`, by which to mention tasks in place of their ids."""
     repeats = _repeated_words(tasks, places or {})
     with closing(Pool(pool.kind)) as fresh_pool:
-        auditors = [Auditor(environment, each, pool, fresh_pool) for each in dict.fromkeys([rules, "strict"])]
+        auditors = [Auditor(environment, each, pool, fresh_pool) for each in dict.fromkeys(["strict", rules])]
 
         def defects_of(task: Task) -> list[str]:
             found = [*(task["defects"] or ()), *environment.create(task, rules).evident_defects()]
             found += [defect for auditor in auditors for defect in auditor.defects(task)]
             found += repeats.get(task.task_id, [])
             by_kind = {defect.partition(":")[0]: defect for defect in reversed(found)}
+            if "gold_fails" in by_kind:  # a gold that failed cannot match itself either
+                by_kind.pop("unstable", None)
             return sorted(by_kind.values(), key=found.index)
 
         found = run_all(defects_of, tasks, workers, progress="Auditing")
