@@ -1,6 +1,7 @@
 """The one way to run and score an episode. The command line, the metric, the audit and training all use it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, Self, TypeVar
@@ -35,11 +36,12 @@ class Arena:
     def warm_up(self, task: Task) -> None:
         """Start a sandbox now, so that a lack of one stops a run before it begins."""
         spec = self.episode(task).spec
+        with suppress(SandboxDiedError):  # as in an episode, one death is forgiven
+            return self.pool.give_back(spec, self.pool.take(spec))
         try:
-            sandbox = self.pool.take(spec)
-        except SandboxDiedError:  # as in an episode, one death is forgiven
-            sandbox = self.pool.take(spec)
-        self.pool.give_back(spec, sandbox)
+            self.pool.give_back(spec, self.pool.take(spec))
+        except SandboxDiedError as error:
+            raise SandboxDiedError(f"{error}, twice as it started. Run again, or try `intercode doctor`.") from None
 
     def play(self, task: Task, actions: Sequence[str]) -> Any:
         """The outcome of actions that we trust, such as a gold."""

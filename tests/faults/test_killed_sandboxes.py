@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 from docker.errors import APIError
-from harnesses import FULL, finish, own_containers, started, verdicts
+from harnesses import FULL, eventually, finish, own_containers, started, verdicts
 
 from intercode_hf import catalog
 from intercode_hf.sandbox.docker import connect
@@ -31,7 +31,14 @@ def sandbox_processes(run, sandbox, temp):
     return [process for first in map(psutil.Process, filter(None, pids)) for process in (first, *first.children())]
 
 
-def kill_at_random(run, victims, pause):
+def kill_at_random(run, victims, at_work, pause):
+    """From the first episode on, because a run whose first sandbox cannot start stops at once."""
+
+    def under_way():
+        with suppress(psutil.NoSuchProcess, APIError, OSError):
+            return any(map(at_work, victims()))
+
+    eventually(under_way)
     chance, kills = random.Random(0), 0
     while run.poll() is None and kills < KILLS:
         time.sleep(chance.uniform(0.5, 1.5) * pause)
@@ -44,7 +51,8 @@ def kill_at_random(run, victims, pause):
 
 
 def check_nothing_is_scored_wrongly(run, kills):
-    status, _ = finish(run)
+    status, messages = finish(run)
+    assert Path("results.json").exists(), messages
     summary, episodes = verdicts()
     assert summary["success_rate"] == 1
     assert summary["scored"] + summary["error"] == len(episodes)
@@ -64,7 +72,7 @@ def test_killed_sandboxes(sandbox, own_temp, dataset, slow):
             found = sandbox_processes(run, sandbox, temp)
             return [each for each in found if each.name() == "python3" and each.parent().name() != "python3"]
 
-        check_nothing_is_scored_wrongly(run, kill_at_random(run, workers, pause=1))
+        check_nothing_is_scored_wrongly(run, kill_at_random(run, workers, psutil.Process.children, pause=1))
 
 
 def test_killed_mysql_servers(docker, own_temp, built):
@@ -76,4 +84,7 @@ def test_killed_mysql_servers(docker, own_temp, built):
         def servers():
             return [each for each in sandbox_processes(run, docker, temp) if each.name() == "mysqld"]
 
-        check_nothing_is_scored_wrongly(run, kill_at_random(run, servers, pause=5))
+        def has_the_dump(server):
+            return any(Path(f"/proc/{server.pid}/root/tmp").glob("*.sql"))
+
+        check_nothing_is_scored_wrongly(run, kill_at_random(run, servers, has_the_dump, pause=5))
