@@ -73,7 +73,7 @@ def main() -> None:
         faster("A whole one-turn episode, `echo`", prints, "one `docker exec`", bare, 5),
         *(faster("", prints, name, theirs, 1) for name, theirs in whole.items()),
         *(faster("", prints, f"{name}, the command alone", command) for name, (_, command) in others.items()),
-        faster("The same with `mkdir`, so that the files are laid out again", writes, "one `docker exec`", bare),
+        faster("The same with `mkdir`, so that the files are laid out again", writes, "one `docker exec`", bare, 5),
         faster("GPT-4's Bash log, two workers", two, "one worker", turns * mean["ours"], 1.6),
         faster(f"The same, {without}", prompt_two, "one worker", prompt_one, 1.6),
         faster("GPT-4's SQL log, on MySQL", sql["ours"], "the original", sql["original"], 1),
