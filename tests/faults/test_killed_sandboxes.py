@@ -4,6 +4,7 @@ import json
 import random
 import time
 from contextlib import closing, suppress
+from itertools import cycle, islice
 from pathlib import Path
 
 import psutil
@@ -15,12 +16,13 @@ from intercode_hf import catalog
 from intercode_hf.sandbox.docker import connect
 
 KILLS = 20 if FULL else 3
+LONGEST_LIFE, NAP = 1, 0.1  # seconds
 
 
-def write_golds(tasks, slow, repeats):
-    """Each episode first waits a little, so that most kills land inside one."""
-    lines = [json.dumps({"task_id": task.task_id, "actions": [slow, task.gold]}) for task in tasks]
-    Path("golds.jsonl").write_text("\n".join(lines * repeats))
+def write_golds(tasks, nap, workers):
+    """Each episode begins with a nap. However fast the machine, the naps last twice as long as the kills need."""
+    lines = [json.dumps({"task_id": task.task_id, "actions": [nap.format(NAP), task.gold]}) for task in tasks]
+    Path("golds.jsonl").write_text("\n".join(islice(cycle(lines), round(2 * KILLS * LONGEST_LIFE * workers / NAP))))
 
 
 def sandbox_processes(run, sandbox, temp):
@@ -31,60 +33,55 @@ def sandbox_processes(run, sandbox, temp):
     return [process for first in map(psutil.Process, filter(None, pids)) for process in (first, *first.children())]
 
 
-def kill_at_random(run, victims, at_work, pause):
-    """From the first episode on, because a run whose first sandbox cannot start stops at once."""
+def kill_at_random(run, at_work):
+    """Each victim first outlives the replay that it began with: two deaths at one action count as the model's doing."""
+    chance, killed = random.Random(0), set()
 
-    def under_way():
+    def victims():
+        assert run.poll() is None, finish(run)
         with suppress(psutil.NoSuchProcess, APIError, OSError):
-            return any(map(at_work, victims()))
+            return [each for each in at_work() if each not in killed]
 
-    eventually(under_way)
-    chance, kills = random.Random(0), 0
-    while run.poll() is None and kills < KILLS:
-        time.sleep(chance.uniform(0.5, 1.5) * pause)
-        with suppress(psutil.NoSuchProcess, APIError):
-            if found := victims():
-                chance.choice(found).kill()
-                kills += 1
-    assert kills
-    return kills
+    for _ in range(KILLS):
+        victim = chance.choice(eventually(victims))
+        time.sleep(chance.uniform(0.5, 1) * LONGEST_LIFE)
+        victim.kill()
+        killed.add(victim)
 
 
-def check_nothing_is_scored_wrongly(run, kills):
+def check_all_are_solved(run):
     status, messages = finish(run)
-    assert Path("results.json").exists(), messages
-    summary, episodes = verdicts()
-    assert summary["success_rate"] == 1
-    assert summary["scored"] + summary["error"] == len(episodes)
-    assert summary["error"] <= kills
-    assert status == bool(summary["error"])
-    assert all("Run again" in episode["reason"] for episode in episodes if episode["status"] == "error")
+    assert status == 0, messages
+    summary, _ = verdicts()
+    assert (summary["complete"], summary["success_rate"]) == (True, 1)
 
 
-@pytest.mark.parametrize(("dataset", "slow"), [("bash", "sleep 0.05"), ("python", "import time; time.sleep(0.05)")])
-def test_killed_sandboxes(sandbox, own_temp, dataset, slow):
+@pytest.mark.parametrize(("dataset", "nap"), [("bash", "sleep {}"), ("python", "import time; time.sleep({})")])
+def test_killed_sandboxes(sandbox, own_temp, dataset, nap):
     temp = own_temp(sandbox)
-    write_golds(catalog.open_config(dataset, "sample").tasks("test"), slow, repeats=3 * KILLS)
+    write_golds(catalog.open_config(dataset, "sample").tasks("test"), nap, workers=2)
     with started("test", "golds.jsonl", "--sandbox", sandbox, "--workers", 2) as run:
 
-        def workers():
-            """Process 1 of each."""
-            found = sandbox_processes(run, sandbox, temp)
-            return [each for each in found if each.name() == "python3" and each.parent().name() != "python3"]
+        def workers_in_an_episode():
+            """Process 1 of each. Under Python its child is the template, whose child is an episode's interpreter."""
+            found = [each for each in sandbox_processes(run, sandbox, temp) if each.name() == "python3"]
+            firsts = [each for each in found if each.parent().name() != "python3"]
+            return [each for each in firsts if len(each.children(recursive=True)) > (dataset == "python")]
 
-        check_nothing_is_scored_wrongly(run, kill_at_random(run, workers, psutil.Process.children, pause=1))
+        kill_at_random(run, workers_in_an_episode)
+        check_all_are_solved(run)
 
 
 def test_killed_mysql_servers(docker, own_temp, built):
     tasks = [task for task in built("sql", "paper").tasks("test") if not task["defects"]]
     temp = own_temp(docker)
-    write_golds(tasks[: 40 * KILLS], "DO SLEEP(0.03)", repeats=1)
+    write_golds(tasks, "DO SLEEP({})", workers=1)
     with started("test", "golds.jsonl", "--sandbox", docker, "--workers", 1) as run:
 
-        def servers():
-            return [each for each in sandbox_processes(run, docker, temp) if each.name() == "mysqld"]
+        def servers_in_an_episode():
+            """Their socket is listed three times: as listening, for the administrator, and for the model."""
+            found = [each for each in sandbox_processes(run, docker, temp) if each.name() == "mysqld"]
+            return [each for each in found if Path(f"/proc/{each.pid}/net/unix").read_text().count("mysql.sock") > 2]
 
-        def has_the_dump(server):
-            return any(Path(f"/proc/{server.pid}/root/tmp").glob("*.sql"))
-
-        check_nothing_is_scored_wrongly(run, kill_at_random(run, servers, has_the_dump, pause=5))
+        kill_at_random(run, servers_in_an_episode)
+        check_all_are_solved(run)
