@@ -3,7 +3,7 @@ FROM ${BASE}
 USER root
 
 RUN micromamba create --yes --prefix /opt/sql --override-channels --channel conda-forge \
-        mysql-server=8.4 python=3.11 pymysql \
+        mysql-server=8.4 python=3.11 pymysql=1 \
     && micromamba clean --all --force-pkgs-dirs --yes \
     && ln -s /opt/sql/bin/python3 /opt/sql/bin/mysqld /usr/local/bin/
 

@@ -1,7 +1,6 @@
 """The one way to run and score an episode. The command line, the metric, the audit and training all use it."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, Self, TypeVar
@@ -36,12 +35,12 @@ class Arena:
     def warm_up(self, task: Task) -> None:
         """Start a sandbox now, so that a lack of one stops a run before it begins."""
         spec = self.episode(task).spec
-        with suppress(SandboxDiedError):  # as in an episode, one death is forgiven
-            return self.pool.give_back(spec, self.pool.take(spec))
-        try:
-            self.pool.give_back(spec, self.pool.take(spec))
-        except SandboxDiedError as error:
-            raise SandboxDiedError(f"{error}, twice as it started. Run again, or try `intercode doctor`.") from None
+        for _ in range(2):  # as in an episode, one death is forgiven
+            try:
+                return self.pool.give_back(spec, self.pool.take(spec))
+            except SandboxDiedError as error:
+                death = str(error)
+        raise SandboxDiedError(f"{death}, twice as it started. Run again, or try `intercode doctor`.")
 
     def play(self, task: Task, actions: Sequence[str]) -> Any:
         """The outcome of actions that we trust, such as a gold."""

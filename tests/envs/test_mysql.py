@@ -1,15 +1,19 @@
 """SQL `paper` against the real MySQL image."""
 
+import time
 from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
-from intercode_hf.envs.episode import Arena
+from intercode_hf.envs.episode import Arena, Episode
+from intercode_hf.envs.sql import environment
 from intercode_hf.envs.sql.environment import MYSQL, SqlEnvironment
 from intercode_hf.errors import SandboxError
+from intercode_hf.runs.replay import replay, turns_of
 from intercode_hf.sandbox.docker import Container, connect
 from intercode_hf.sandbox.pool import Pool
+from intercode_hf.sandbox.spec import SandboxDiedError
 from intercode_hf.tasks import Task
 
 DUMP = """
@@ -87,6 +91,52 @@ def test_use_and_set_last_for_their_own_episode(arena, task):
         assert first.act(where).text == "[('harbour', 7)]"
     with arena.episode(task) as third:
         assert third.act(where).text == "[('apiary', None)]"
+
+
+def test_a_session_that_was_reset_is_like_a_new_one(docker, task):
+    settings = "SHOW VARIABLES WHERE Variable_name NOT IN ('timestamp', 'pseudo_thread_id', 'statement_id')"
+    probes = ["SHOW WARNINGS", settings, "SELECT IS_FREE_LOCK('gate'), LAST_INSERT_ID(), @bees", "EXECUTE kept"]
+    untidy = [
+        "SET NAMES latin1",
+        "SET autocommit = 0, sql_mode = 'ANSI', sql_select_limit = 1, time_zone = '+05:00'",
+        "PREPARE kept FROM 'SELECT 1'",
+        "SELECT GET_LOCK('gate', 0), LAST_INSERT_ID(7), @bees := 7, 1 / 0",
+    ]
+
+    def observe(actions):
+        with Episode(Arena(SqlEnvironment, "paper", pool), task, judged=False) as episode:  # no gold runs in between
+            return list(map(episode.act, actions))
+
+    with closing(Pool(docker)) as pool:
+        new = observe(probes)
+        assert all(observation.valid for observation in observe(untidy))
+        assert observe(probes) == new
+
+
+def test_a_session_that_timed_itself_out_is_replaced(arena, task):
+    with arena.episode(task) as episode:
+        assert episode.act("SET wait_timeout = 1").valid
+    time.sleep(1.5)
+    assert arena.score(task, [GOLD]).success
+
+
+@pytest.mark.parametrize(("deaths", "status"), [(1, "scored"), (2, "error")])
+def test_a_death_while_the_dump_loads_is_never_the_model_s_doing(docker, task, monkeypatch, deaths, status):
+    doomed, send = [True] * deaths, environment._send
+
+    def send_or_die(sandbox, database):
+        if doomed and doomed.pop():
+            raise SandboxDiedError("The sandbox died")
+        send(sandbox, database)
+
+    with closing(Pool(docker)) as pool:
+        arena = Arena(SqlEnvironment, "paper", pool)
+        arena.reference(task)
+        pool.close()
+        monkeypatch.setattr(environment, "_send", send_or_die)
+        doomed.append(True)  # the first may be a warm one that was dead already, and is not counted
+        result = replay(arena, task, turns_of([GOLD]))
+    assert (result.status, result.success) == (status, status == "scored")
 
 
 def test_a_killed_server_is_not_a_wrong_answer(docker, task, monkeypatch):

@@ -12,13 +12,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from intercode_hf.envs.base import Environment, Example, ExampleStep, Observation, Play
-from intercode_hf.errors import GoldUnavailableError, SandboxError
+from intercode_hf.errors import GoldUnavailableError
 from intercode_hf.rewards import paper
 from intercode_hf.rewards.score import Score
 from intercode_hf.rewards.sql import Row, Tie, find_ties, score_rows
-from intercode_hf.sandbox.spec import IMAGES, Limits, Sandbox, SandboxDiedError, SandboxSpec
+from intercode_hf.sandbox.spec import IMAGES, Limits, Sandbox, SandboxSpec
 from intercode_hf.tasks import TaskView
 
 LIMITS = Limits(memory_mb=256, disk_mb=2048, output_bytes=16_000_000)
@@ -41,6 +42,7 @@ VOLATILE = re.compile(
     r"|(?P<unstable>\b(?:rand|random|randomblob|uuid)\s*\()|'[^']*'|--.*",
     re.IGNORECASE,
 )
+_opened = WeakKeyDictionary[Sandbox, Path]()  # saves a round trip at every step
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,10 @@ class SqlEnvironment(Environment[QueryResult, Any]):
     session: tuple[str, ...] = ()  # statements such as USE and SET, which another sandbox must repeat
 
     @cached_property
+    def database(self) -> Path:
+        return self.task.asset("database")
+
+    @cached_property
     def on_mysql(self) -> bool:
         return str(self.task["database"]).endswith(".sql")
 
@@ -107,8 +113,14 @@ class SqlEnvironment(Environment[QueryResult, Any]):
     def view(self) -> TaskView:
         return replace(super().view(), schema=self.task["schema"] or "")
 
+    def start(self, sandbox: Sandbox) -> None:
+        if _opened.get(sandbox) != self.database:
+            while not sandbox.call("open", database=self.database.as_posix()):
+                _send(sandbox, self.database)
+            _opened[sandbox] = self.database
+
     def act(self, sandbox: Sandbox, action: str) -> Observation:
-        result = self._query(sandbox, action)
+        result = sandbox.call("query", sql=action, name=self.task["db"], episode=self.episode_id, earlier=self.session)
         if "error" in result:
             self.last = QueryResult(
                 error=self.spec().limits.notice(result["limit"]) if result["limit"] else result["error"]
@@ -120,26 +132,6 @@ class SqlEnvironment(Environment[QueryResult, Any]):
             return Observation("", valid=True)
         self.last = QueryResult(result["columns"], list(map(tuple, result["rows"])), result["printed"])
         return Observation(f"[{', '.join(self.last.printed)}]", valid=True, rows=self.last.printed)
-
-    def _query(self, sandbox: Sandbox, sql: str) -> dict[str, Any]:
-        database = self.task.asset("database")
-        session = {"name": self.task["db"], "episode": self.episode_id, "earlier": self.session}
-        while (result := sandbox.call("query", database=database.as_posix(), sql=sql, **session)) is None:
-            try:
-                self._load(sandbox, database)
-            except SandboxDiedError as error:  # twice over, it would pass for the query's doing
-                raise SandboxError(f"{error}, while it loaded {database.name}. Run again.") from None
-        return dict(result)
-
-    def _load(self, sandbox: Sandbox, database: Path) -> None:
-        size = database.stat().st_size
-        with database.open("rb") as file:
-            for offset in range(0, size + 1, CHUNK_BYTES):
-                data = base64.b64encode(file.read(CHUNK_BYTES)).decode()
-                sandbox.call("receive", name=database.name, data=data, offset=offset, last=offset + CHUNK_BYTES > size)
-        sandbox.call(
-            "query", database=database.as_posix(), sql="SELECT 1", name=self.task["db"], episode="", earlier=()
-        )
 
     def outcome(self, sandbox: Sandbox) -> QueryResult:
         return self.last
@@ -190,3 +182,11 @@ class SqlEnvironment(Environment[QueryResult, Any]):
         except ValueError:
             return exact_order
         return ties if score_rows(gold.rows, ties).success else exact_order
+
+
+def _send(sandbox: Sandbox, database: Path) -> None:
+    size = database.stat().st_size
+    with database.open("rb") as file:
+        for offset in range(0, size + 1, CHUNK_BYTES):
+            data = base64.b64encode(file.read(CHUNK_BYTES)).decode()
+            sandbox.call("receive", name=database.name, data=data, offset=offset, last=offset + CHUNK_BYTES > size)

@@ -19,19 +19,16 @@ from intercode_hf.envs.sql.results_service import DatabaseService, Result, failu
 SOCKET = "/tmp/mysql.sock"
 # Or each connection would first load the system's certificates, which takes longer than most episodes.
 CONNECTION: dict[str, Any] = {"unix_socket": SOCKET, "autocommit": True, "ssl_disabled": True}
+RESET_CONNECTION = 0x1F  # a command of the protocol for which PyMySQL has no method
 SYSTEM_DATABASES = ("information_schema", "mysql", "performance_schema", "sys")
 # The server's own, a failed allocation in a function, and the limit on a connection.
 MEMORY_ERRORS = (5, ER.OUTOFMEMORY, ER.OUT_OF_SORTMEMORY, ER.OUT_OF_RESOURCES, 3044, 4081, 4082)
 SERVER = [
     *("mysqld", "--no-defaults", "--user=root", "--datadir=/tmp/data", f"--socket={SOCKET}"),
     *("--skip-networking", "--mysqlx=0", "--secure-file-priv=NULL", "--local-infile=0", "--lower-case-table-names=1"),
+    "--character-set-server=utf8mb4",  # MySQL's own default, which this build lacks; a reset session falls back to it
     # The data is thrown away with the container, so nothing needs to be durable.
-    *(
-        "--skip-log-bin",
-        "--performance-schema=0",
-        "--innodb-flush-log-at-trx-commit=0",
-        "--innodb-doublewrite=0",
-    ),
+    *("--skip-log-bin", "--performance-schema=0", "--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=0"),
     *("--innodb-flush-method=nosync", "--innodb-use-native-aio=0", "--innodb-redo-log-capacity=8M"),
     *("--innodb-temp-data-file-path=ibtmp1:12M:autoextend:max:256M", "--temptable-max-ram=256M"),
 ]
@@ -50,7 +47,6 @@ class MySQL(DatabaseService):
         self.password = secrets.token_hex(16)
         # Any account may change its own password, unless it has to know the current one.
         self.administer(f"CREATE USER reader@localhost IDENTIFIED BY '{self.password}' PASSWORD REQUIRE CURRENT")
-        self.loaded: str | None = None
         self.reader: pymysql.Connection[Any] | None = None
         self.session: object = None
 
@@ -68,37 +64,43 @@ class MySQL(DatabaseService):
                 pass
             return tuple(cursor.fetchall())
 
-    def load(self, dump: str) -> None:
+    def open(self, database: str) -> bool:
+        """False if the dump has to be sent first."""
+        if not os.path.exists(received_path(database)):
+            return False
+        self.hang_up()  # its transaction could hold up the drop
         for name in self.databases():
             self.administer(f"DROP DATABASE `{name}`")
-        with open(received_path(dump), encoding="utf-8") as file:
+        with open(received_path(database), encoding="utf-8") as file:
             self.administer(file.read())
         for name in self.databases():
             self.administer(f"GRANT SELECT ON `{name}`.* TO reader@localhost")
             # Or statistics would arrive in the background, and change query plans and the order of rows mid-run.
             for (table,) in self.administer(f"SHOW TABLES FROM `{name}`"):
                 self.administer(f"ANALYZE TABLE `{name}`.`{table}`")
-        self.loaded = dump
+        return True
 
     def databases(self) -> list[str]:
         return [name for (name,) in self.administer("SHOW DATABASES") if name not in SYSTEM_DATABASES]
 
-    def query(self, database: str, sql: str, name: str, episode: str, earlier: list[str]) -> Result | None:
-        """Run `sql` in a session that has run the `earlier` statements. None if the dump has to be sent first."""
-        if not os.path.exists(received_path(database)):
-            return None
-        if database != self.loaded:
-            self.load(database)
+    def query(self, sql: str, name: str, episode: str, earlier: list[str]) -> Result:
+        """Run `sql` in a session that has run the `earlier` statements."""
         if self.session != (episode, earlier):
-            self.hang_up()
-            self.connect(name)
+            self.begin_session(name)
             for statement in earlier:
                 self.execute(statement)
         result = self.execute(sql)
         self.session = self.reader and (episode, earlier + [sql] * (result.get("columns") == []))
         return result
 
-    def connect(self, name: str) -> None:
+    def begin_session(self, name: str) -> None:
+        """Resetting a connection forgets as much as closing it does, and takes a fraction of the time."""
+        if self.reader is not None:
+            with suppress(pymysql.Error):  # such as after a model has shortened its own wait_timeout
+                self.reader._execute_command(RESET_CONNECTION, b"")  # type: ignore[attr-defined]
+                self.reader._read_ok_packet()  # type: ignore[attr-defined]
+                return self.reader.select_db(name)
+        self.hang_up()
         self.reader = pymysql.connect(
             user="reader",
             password=self.password,

@@ -37,13 +37,14 @@ _one_query = threading.Lock()
 
 
 class SQLite(DatabaseService):
-    def query(self, database: str, sql: str, **_: object) -> Result | None:
-        """None if the database has to be sent first."""
-        path = database if os.path.exists(database) else received_path(database)
-        if not os.path.exists(path):
-            return None
+    def open(self, database: str) -> bool:
+        """False if the database has to be sent first."""
+        self.path = database if os.path.exists(database) else received_path(database)
+        return os.path.exists(self.path)
+
+    def query(self, sql: str, **_: object) -> Result:
         with _one_query:
-            connection = _connect(path, self.limits.memory_mb)
+            connection = _connect(self.path, self.limits.memory_mb)
             for statement, translation in TRANSLATIONS.items():
                 if match := statement.fullmatch(sql.strip("; \t\r\n")):
                     result = self.execute(connection, translation, (match["name"],))
