@@ -3,10 +3,13 @@
 import os
 import socket
 import subprocess
+import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from intercode_hf.envs.bash.environment import BashEnvironment
 from intercode_hf.envs.episode import Arena
@@ -164,6 +167,40 @@ def test_nothing_outlives_an_episode(play, mess):
     before = play(SURVEY)
     play(mess)
     assert play(SURVEY) == before
+
+
+FOLDERS = ["/a", "/a/z", "/a/z/deep", "/a/b", "/a/empty", "/c"]
+FILES = [f"{folder}/{name}" for folder in FOLDERS if "empty" not in folder for name in "qdm"]
+MESSES = [
+    *("rm -r {0}", "mv {0} {1}", "mv {0} /away; mv /away {0}", "cp -a {0} {1}", "ln {0} {1}/linked", "chmod 500 {0}"),
+    *("echo more >> {0}", "cat {0}", "touch {0}", "mkdir -p {0}/new/er", "rm -r {0}; ln -s {1} {0}"),
+    "cd {0} && seq -f 'a-long-name-that-grows-its-folder-%g' 200 | xargs touch && rm a-long*",
+]
+
+
+@pytest.fixture(scope="module")
+def nested(task):
+    entries = [Entry.folder(path, time=10**9) for path in FOLDERS]
+    entries += [Entry.file(path, path.encode(), time=10**9) for path in FILES]
+    (task.assets / "nested.json").write_text(FileSystem(entries=entries).model_dump_json())
+    return Task({"task_id": "t-1", "query": "Say it.", "gold": "echo", "filesystem": "nested.json"}, task.assets)
+
+
+@given(st.lists(st.builds(str.format, *map(st.sampled_from, [MESSES, FOLDERS + FILES, FOLDERS + FILES])), max_size=4))
+def test_mended_files_equal_new_ones_even_in_the_order_that_they_are_listed(arena, task, nested, messes):
+    listing = r"ls -f /; find /a /c -printf '%p %y %m %n %s %T@\n' -type f -printf '%A@\n'; grep -r '' /a /c"
+    survey = [f"{listing}; cut -d' ' -f22 /proc/1/stat"]  # and when the worker started, or a new sandbox would pass
+    arena.play(task, [])  # so that the other files are all laid out anew
+    new = arena.play(nested, survey)
+    arena.play(nested, messes)
+    assert arena.play(nested, survey) == new
+
+
+def test_files_look_just_made_however_old_the_sandbox(play):
+    play("true")
+    time.sleep(1.1)
+    begun = time.time()
+    assert float(play("stat -c %.3Z /work/note")[0]) > begun - 0.5
 
 
 def test_reading_a_file_leaves_no_trace_on_the_next_episode(play):

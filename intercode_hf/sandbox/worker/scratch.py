@@ -19,6 +19,7 @@ Listing = dict[str, os.stat_result]
 FOLDERS = {"/home": 0o755, "/mnt": 0o755, "/root": 0o700, "/run": 0o755, "/srv": 0o755, "/tmp": 0o1777}
 FOLDER_TIME = 1_700_000_000
 CLOCK_GRAIN_NS = 20_000_000  # a file's times may not move when it is changed twice within this
+MAX_AGE_NS = 1_000_000_000  # to `find -cmin`, every episode's files must look just made
 MAX_PATH_LENGTH = 3000
 
 
@@ -72,24 +73,48 @@ class Scratch:
         if any(path not in found or _identity(found[path]) != was for path, was in self.fixed.items()):
             return False
         started = time.time_ns()
-        # All or nothing, because the order in which a folder lists its files can depend on its history.
-        rebuild = tree is not self.tree or any(map(self.touched, found.items())) or found.keys() != self.baseline.keys()
-        if rebuild:
-            self.remove(found.keys() - self.fixed.keys() - {"/"})
-            os.chmod("/", 0o755)
-            os.chown("/", 0, 0)
-            self.entries = {**self.skeleton, **{entry["path"]: entry for entry in tree}}
-            self.data = {path: trees.create(entry) for path, entry in self.entries.items()}
+        if tree is not self.tree:
+            self.entries, self.data = {**self.skeleton, **{entry["path"]: entry for entry in tree}}, {}
+            found = self.rebuild(found, {"/", *self.entries})
             self.tree = tree
-            found = {path: os.lstat(path) for path in ("/", *self.fixed)}
+        elif disturbed := self.disturbed(found):
+            found = self.rebuild(found, _with_ancestors(disturbed))
         for path, entry in self.entries.items():
-            atime, mtime = trees.times(entry, now)
-            if rebuild or found[path].st_mtime != mtime or (entry["kind"] == "file" and found[path].st_atime != atime):
-                os.utime(path, (atime, mtime), follow_symlinks=False)
+            times, status = trees.times(entry, now), found.get(path)
+            if not status or not _has_times(status, times) or status.st_ctime_ns < started - MAX_AGE_NS:
+                os.utime(path, times, follow_symlinks=False)
                 found[path] = os.lstat(path)
         self.baseline = found
         self.trusted_before_ns = started - CLOCK_GRAIN_NS
         return True
+
+    def rebuild(self, found: Listing, stale: set[str]) -> Listing:
+        """Make the `stale` entries anew. Gives the part of the listing that still holds.
+
+        The order in which a folder lists its files can depend on its history. So a stale folder is filled from empty,
+        in the tree's order, and its sound children are moved back into it.
+        """
+        aside = f"/{os.urandom(8).hex()}"
+        tops = {_top(path) for path in self.entries.keys() - stale}
+        os.chmod("/", 0o755)
+        os.chown("/", 0, 0)
+        self.remove(path for path in found.keys() - self.fixed.keys() - {"/"} if _top(path) not in tops)
+        os.mkdir(aside)
+        for path in tops:
+            os.rename(path, aside + path)
+        unmoved = {}
+        for path, entry in self.entries.items():
+            if path in stale:
+                self.data[path] = trees.create(entry)
+            elif os.path.dirname(path) in stale:
+                os.rename(aside + path, path)
+            else:
+                unmoved[path] = found[path]
+        shutil.rmtree(aside)
+        return {path: os.lstat(path) for path in ("/", *self.fixed)} | unmoved
+
+    def disturbed(self, found: Listing) -> set[str]:
+        return {path for path, _ in filter(self.touched, found.items())} | (self.baseline.keys() - found.keys())
 
     def touched(self, item: tuple[str, os.stat_result]) -> bool:
         path, status = item
@@ -112,8 +137,7 @@ class Scratch:
     def changes(self, found: Listing) -> list[dict[str, Any]]:
         """Each path whose kind, mode, owner or bytes differ from the start, as it was and as it is."""
         changes = []
-        paths = {path for path, _ in filter(self.touched, found.items())} | (self.baseline.keys() - found.keys())
-        for path in sorted(paths):
+        for path in sorted(self.disturbed(found)):
             was, now = self.baseline.get(path), found.get(path)
             before = was and _state(was, self.data.get(path, b""))
             after = now and _state(now, self.read(path, now))
@@ -147,6 +171,24 @@ class Scratch:
                 shutil.rmtree(path)
             else:
                 os.unlink(path)
+
+
+def _top(path: str) -> str:
+    return "/" + path.split("/", 2)[1]
+
+
+def _with_ancestors(paths: Iterable[str]) -> set[str]:
+    found = set()
+    for path in paths:
+        while path not in found:
+            found.add(path)
+            path = os.path.dirname(path)
+    return found
+
+
+def _has_times(status: os.stat_result, times: tuple[int, int]) -> bool:
+    """Our own scans move the access times of folders."""
+    return status.st_mtime == times[1] and (status.st_atime == times[0] or not stat.S_ISREG(status.st_mode))
 
 
 def _signature(status: os.stat_result) -> object:
