@@ -99,7 +99,8 @@ class MySQL(DatabaseService):
             with suppress(pymysql.Error):  # such as after a model has shortened its own wait_timeout
                 self.reader._execute_command(RESET_CONNECTION, b"")  # type: ignore[attr-defined]
                 self.reader._read_ok_packet()  # type: ignore[attr-defined]
-                return self.reader.select_db(name)
+                self.reader.select_db(name)
+                return
         self.hang_up()
         self.reader = pymysql.connect(
             user="reader",

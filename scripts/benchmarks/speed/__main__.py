@@ -73,7 +73,7 @@ def main() -> None:
         faster("A whole one-turn episode, `echo`", prints, "one `docker exec`", bare, 5),
         *(faster("", prints, name, theirs, 1) for name, theirs in whole.items()),
         *(faster("", prints, f"{name}, the command alone", command) for name, (_, command) in others.items()),
-        faster("The same with `mkdir`, so that the files are laid out again", writes, "one `docker exec`", bare, 5),
+        faster("The same with `mkdir`, so that the files have to be mended", writes, "one `docker exec`", bare, 5),
         faster("GPT-4's Bash log, two workers", two, "one worker", turns * mean["ours"], 1.6),
         faster(f"The same, {without}", prompt_two, "one worker", prompt_one, 1.6),
         faster("GPT-4's SQL log, on MySQL", sql["ours"], "the original", sql["original"], 1),
@@ -88,12 +88,9 @@ def main() -> None:
     print(write_table(rows, f"Taken on {cores()} {platform.machine()} cores, with {', '.join(software)}."))
     write_plot(
         {
-            **{
-                title: {"Ours": each["ours"], "The commands alone": each["floor"], "The original": each["original"]}
-                for title, each in {"A scored Bash turn of GPT-4's": mean, f"The same, {without}": prompt_mean}.items()
-            },
-            "A whole one-turn episode, cheap command": {"Ours": prints, "One docker exec": bare}
-            | {name[0].upper() + name[1:]: theirs for name, theirs in whole.items()},
+            "A scored Bash turn of GPT-4's": mean,
+            f"The same, {without}": prompt_mean,
+            "A whole one-turn episode, cheap command": {"ours": prints, "one docker exec": bare, **whole},
         }
     )
 

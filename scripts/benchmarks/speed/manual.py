@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[3] / "docs"
 OURS, OTHERS = "#0072b2", "#9aa0a6"
+LABELS = {"floor": "The commands alone", "original": "The original"}
 
 
 def duration(seconds: float) -> str:
@@ -31,8 +32,9 @@ def write_plot(panels: Mapping[str, Mapping[str, float]]) -> None:
         figure.subplots(len(panels), sharex=True, height_ratios=heights), panels.items(), strict=True
     ):
         names = sorted(bars, key=bars.__getitem__, reverse=True)
-        colours = [OURS if name.startswith("Ours") else OTHERS for name in names]
-        drawn = axes.barh(names, [1000 * bars[name] for name in names], color=colours, log=True)
+        colours = [OURS if name == "ours" else OTHERS for name in names]
+        labels = [LABELS.get(name, name[0].upper() + name[1:]) for name in names]
+        drawn = axes.barh(labels, [1000 * bars[name] for name in names], color=colours, log=True)
         axes.bar_label(drawn, [duration(bars[name]) for name in names], padding=4)
         axes.set_title(title, loc="left", fontsize=11)
         axes.set_xlim(1, 30_000)
