@@ -5,11 +5,11 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from harnesses import eventually
 
 from intercode_hf import catalog, generate_intercode
 from intercode_hf.envs.bash.environment import BashEnvironment
@@ -17,6 +17,8 @@ from intercode_hf.envs.episode import Arena
 from intercode_hf.runs.replay import replay, turns_of
 from intercode_hf.sandbox.docker import connect
 from intercode_hf.sandbox.pool import Pool
+from intercode_hf.sandbox.spec import SandboxSpec
+from intercode_hf.settings import cores
 
 
 def kill(sandbox):
@@ -81,6 +83,19 @@ def test_a_gold_whose_sandboxes_keep_dying_is_our_fault(score):
     assert (result.status, result.reward) == ("error", None)
 
 
+def test_a_pool_reuses_its_sandboxes_and_starts_more_when_none_comes_back(local):
+    spec = SandboxSpec(BashEnvironment.image)
+    with closing(Pool(local)) as pool:
+        held = [pool.take(spec) for _ in range(cores() + 1)]
+        for sandbox in held:
+            pool.give_back(spec, sandbox)
+        again = [pool.take(spec) for _ in held]
+        for sandbox in again:
+            pool.give_back(spec, sandbox)
+    assert len(set(held)) == len(held)
+    assert set(again) == set(held)
+
+
 HARNESS = """
 import signal, sys
 from intercode_hf import generate_intercode
@@ -99,14 +114,6 @@ generate_intercode(answer, config="sample", limit=4, model_name="m", sandbox=sys
 def processes_running(command):
     found = subprocess.run(["pgrep", "--full", "--exact", command], capture_output=True, text=True)
     return found.stdout.split()
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 90
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
