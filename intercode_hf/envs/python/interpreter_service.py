@@ -151,8 +151,9 @@ def be_template() -> None:
     prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     del sys.path[0]  # the working folder is the model's to write
+    namespace: dict[str, Any] = {}
     for _ in range(20):  # first uses fill caches, which every fork would otherwise fill again
-        run("def f(*items): return [0, 0.0, '', (), {0: 0}, {0}]", "", namespace := {})
+        run("def f(*items): return [0, 0.0, '', (), {0: 0}, {0}]", "", namespace)
         encode(list(evaluate(decode('{"given": "", "setup": "", "expressions": ["f()"]}'), namespace)))
     gc.freeze()  # or collecting garbage would make each fork copy our memory
     for kind, descriptors in messages(TEMPLATE_FD):
