@@ -31,13 +31,10 @@ class Python(Machine):
 
     def reset(self, name: str, tree: list[Any] | None = None, now: int | None = None) -> str:
         answer = super().reset(name, tree, now)
-        if answer != "ready":
-            return answer
-        if self.template_traits is None or not self.template_is_sound():
+        if answer == "ready" and (self.template_traits is None or not self.template_is_sound()):
             self.start_template()
             self.template_traits = processes.traits(*self.residents)
         self.actions = 0
-        self.live_interpreter()  # it starts while the first action is on its way
         return answer
 
     def finish(self) -> None:
@@ -59,7 +56,7 @@ class Python(Machine):
 
     def evaluate(self, request: dict[str, Any], seconds: float, in_judge: bool = False) -> dict[str, Any]:
         """Evaluate expressions in a copy of the interpreter, or in a judge that no other process can look into."""
-        if self.interpreter is None or not self.actions:
+        if self.interpreter is None:
             self.run("")  # so that it exists by now, and is spared below
         spare = processes.others()
         _, replies, limit = self.ask(b"j" if in_judge else b"e", request, len(request["expressions"]), seconds, spare)
