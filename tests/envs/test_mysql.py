@@ -113,6 +113,11 @@ def test_a_session_that_was_reset_is_like_a_new_one(docker, task):
         assert observe(probes) == new
 
 
+def test_the_size_of_the_gold_s_result_is_forgotten(arena, task):
+    arena.play(task, [GOLD])
+    assert arena.play(task, ["SELECT FOUND_ROWS()"]).rows == [(0,)]
+
+
 def test_a_session_that_timed_itself_out_is_replaced(arena, task):
     with arena.episode(task) as episode:
         assert episode.act("SET wait_timeout = 1").valid

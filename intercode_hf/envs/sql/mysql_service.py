@@ -94,12 +94,13 @@ class MySQL(DatabaseService):
         return result
 
     def begin_session(self, name: str) -> None:
-        """Resetting a connection forgets as much as closing it does, and takes a fraction of the time."""
+        """Resetting a connection takes a fraction of the time that a new one does."""
         if self.reader is not None:
             with suppress(pymysql.Error):  # such as after a model has shortened its own wait_timeout
                 self.reader._execute_command(RESET_CONNECTION, b"")  # type: ignore[attr-defined]
                 self.reader._read_ok_packet()  # type: ignore[attr-defined]
                 self.reader.select_db(name)
+                self.execute("SELECT 1 LIMIT 0")  # or FOUND_ROWS() would tell of the last result, a gold's too
                 return
         self.hang_up()
         self.reader = pymysql.connect(
