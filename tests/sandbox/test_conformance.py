@@ -188,7 +188,7 @@ def nested(task):
 
 @given(st.lists(st.builds(str.format, *map(st.sampled_from, [MESSES, FOLDERS + FILES, FOLDERS + FILES])), max_size=4))
 def test_mended_files_equal_new_ones_even_in_the_order_that_they_are_listed(arena, task, nested, messes):
-    listing = r"ls -f /; find /a /c -printf '%p %y %m %n %s %T@\n' -type f -printf '%A@\n'; grep -r '' /a /c"
+    listing = f"stat -c '%n %F %a %h %s %X %Y' {' '.join(FOLDERS + FILES)}; ls -f /; find /a /c; grep -r '' /a /c"
     survey = [f"{listing}; cut -d' ' -f22 /proc/1/stat"]  # and when the worker started, or a new sandbox would pass
     arena.play(task, [])  # so that the other files are all laid out anew
     new = arena.play(nested, survey)
@@ -204,8 +204,8 @@ def test_files_look_just_made_however_old_the_sandbox(play):
 
 
 def test_reading_a_file_leaves_no_trace_on_the_next_episode(play):
-    play("cat /work/note")
-    assert play("stat -c %X /work/note") == [f"{10**9}\n"]
+    play("cat /work/*")
+    assert play("stat -c %X /work /work/note") == [f"{10**9}\n" * 2]
 
 
 def test_the_gold_and_the_channel_cannot_be_read_or_forged(arena, task):

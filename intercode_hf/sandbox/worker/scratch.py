@@ -81,7 +81,7 @@ class Scratch:
             found = self.rebuild(found, _with_ancestors(disturbed))
         for path, entry in self.entries.items():
             times, status = trees.times(entry, now), found.get(path)
-            if not status or not _has_times(status, times) or status.st_ctime_ns < started - MAX_AGE_NS:
+            if not status or status.st_ctime_ns < started - MAX_AGE_NS or self.times_differ(path, status, times):
                 os.utime(path, times, follow_symlinks=False)
                 found[path] = os.lstat(path)
         self.baseline = found
@@ -112,6 +112,12 @@ class Scratch:
                 unmoved[path] = found[path]
         shutil.rmtree(aside)
         return {path: os.lstat(path) for path in ("/", *self.fixed)} | unmoved
+
+    def times_differ(self, path: str, status: os.stat_result, times: tuple[int, int]) -> bool:
+        if path in self.skeleton:  # every command reads it, so its access times are let be
+            return status.st_mtime != times[1]
+        # A scan moves a folder's access time just after noting it.
+        return stat.S_ISDIR(status.st_mode) or (status.st_atime, status.st_mtime) != times
 
     def disturbed(self, found: Listing) -> set[str]:
         return {path for path, _ in filter(self.touched, found.items())} | (self.baseline.keys() - found.keys())
@@ -184,11 +190,6 @@ def _with_ancestors(paths: Iterable[str]) -> set[str]:
             found.add(path)
             path = os.path.dirname(path)
     return found
-
-
-def _has_times(status: os.stat_result, times: tuple[int, int]) -> bool:
-    """Our own scans move the access times of folders."""
-    return status.st_mtime == times[1] and (status.st_atime == times[0] or not stat.S_ISREG(status.st_mode))
 
 
 def _signature(status: os.stat_result) -> object:
