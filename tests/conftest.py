@@ -1,4 +1,4 @@
-"""Every test runs in an empty folder, with one cache for the whole session."""
+"""Every test runs in an empty folder, with one cache for all. A test that rebuilds a dataset needs its own."""
 
 import os
 import subprocess

@@ -26,8 +26,15 @@ def blocks(page):
     ]
 
 
+@pytest.fixture(scope="module")
+def own_cache(tmp_path_factory):
+    """Examples rebuild datasets, which tests in another process may be reading."""
+    return tmp_path_factory.mktemp("cache")
+
+
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: str(page.relative_to(ROOT)))
-def test_a_page_s_examples_run(page):
+def test_a_page_s_examples_run(page, own_cache, monkeypatch):
+    monkeypatch.setenv("INTERCODE_HOME", str(own_cache))
     lay_out_metric()
     for language, title, code in blocks(page):
         if title:

@@ -65,7 +65,7 @@ def test_killed_sandboxes(sandbox, own_temp, dataset, nap):
         def workers_in_an_episode():
             """Process 1 of each. Under Python its child is the template, whose child is an episode's interpreter."""
             found = [each for each in sandbox_processes(run, sandbox, temp) if each.name() == "python3"]
-            firsts = [each for each in found if each.parent().name() != "python3"]
+            firsts = [each for each in found if each.parent() not in found]
             return [each for each in firsts if len(each.children(recursive=True)) > (dataset == "python")]
 
         kill_at_random(run, workers_in_an_episode)

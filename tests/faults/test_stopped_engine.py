@@ -17,7 +17,7 @@ from intercode_hf.sandbox.docker import connect
 from intercode_hf.sandbox.images import image_id
 from intercode_hf.sandbox.spec import IMAGES
 
-RUN = "run", "python", "--config", "sample", "--model", "gold", "--samples", 40, "--sandbox", "docker"
+RUN = "run", "python", "--config", "sample", "--model", "gold", "--samples", 40, "--workers", 1, "--sandbox", "docker"
 
 
 @contextmanager
