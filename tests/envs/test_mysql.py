@@ -127,7 +127,8 @@ def test_a_session_that_timed_itself_out_is_replaced(arena, task):
 
 @pytest.mark.parametrize(("deaths", "status"), [(1, "scored"), (2, "error")])
 def test_a_death_while_the_dump_loads_is_never_the_model_s_doing(docker, task, monkeypatch, deaths, status):
-    doomed, send = [True] * deaths, environment._send
+    # One more, because the first may be of a warm sandbox that was dead already, and is not counted.
+    doomed, send = [True] * (deaths + 1), environment._send
 
     def send_or_die(sandbox, database):
         if doomed and doomed.pop():
@@ -139,7 +140,6 @@ def test_a_death_while_the_dump_loads_is_never_the_model_s_doing(docker, task, m
         arena.reference(task)
         pool.close()
         monkeypatch.setattr(environment, "_send", send_or_die)
-        doomed.append(True)  # the first may be a warm one that was dead already, and is not counted
         result = replay(arena, task, turns_of([GOLD]))
     assert (result.status, result.success) == (status, status == "scored")
 

@@ -76,11 +76,13 @@ def test_sandboxes_that_keep_dying_are_our_fault(score):
     seen = []
     result = score(lambda step: seen.append(step) or "mkdir east" in seen)
     assert (result.status, result.reward) == ("error", None)
+    assert "Run again" in result.reason
 
 
 def test_a_gold_whose_sandboxes_keep_dying_is_our_fault(score):
     result = score(lambda step: step == "mkdir /garden/beds/east")
     assert (result.status, result.reward) == ("error", None)
+    assert "Run again" in result.reason
 
 
 def test_a_pool_reuses_its_sandboxes_and_starts_more_when_none_comes_back(local):
